@@ -1,0 +1,104 @@
+// Package tracefile reads and writes trace files as plain records.
+//
+// A [Trace] is what a file holds. A [Format] recognises one kind of file by its content and supplies
+// the [Decoder] that turns the file's records into a Trace.
+package tracefile
+
+import "time"
+
+// A Trace is the content of one file.
+type Trace struct {
+	Runs     []Run
+	Servers  map[string][]string // the MCP registry: each server's tools
+	Dropped  int                 // runs that the tracer discarded
+	Problems []Problem           // those that cannot be worked out from the runs
+}
+
+// A Problem is a recorded sign that the trace cannot be trusted.
+type Problem struct{ Kind, RunID, Text string }
+
+// The kinds of run, spelt as in the root package. An Auto run is classified by its name and children.
+const (
+	Auto      = ""
+	Chain     = "chain"
+	Agent     = "agent"
+	Tool      = "tool"
+	LLM       = "llm"
+	Retriever = "retriever"
+	Prompt    = "prompt"
+	Parser    = "parser"
+	Embedding = "embedding"
+)
+
+// A Run is one unit of work. A field that a format lacks is left zero.
+type Run struct {
+	ID       string // unique in the file
+	ParentID string // empty for a root; an id that is not in the file makes an orphan
+	Kind     string // as declared
+	Name     string
+
+	Start, End time.Time
+	// StartSeq and EndSeq place the run's start and end in one order of events, counted from 1,
+	// which holds when clocks tie. A decoder that leaves them zero gets them from the times.
+	StartSeq, EndSeq uint64
+
+	Open   bool // it never ended
+	Failed bool
+	Err    string // may be empty although the run failed
+
+	Input, Output []byte     // valid JSON, or nil
+	Prompt, Reply []Message  // what a model was sent, and what it answered
+	Documents     []Document // what a retriever found
+
+	Usage   *Usage // nil when unknown
+	Model   string
+	Cost    float64 // in USD, if HasCost
+	HasCost bool
+
+	Server   string // the MCP server behind a tool call
+	Tags     []string
+	Meta     map[string]string
+	Caller   string // file:line
+	Group    uint64 // siblings that share a group other than 0 have no order among themselves
+	Attempts int    // 0 when not counted
+
+	FirstChunk time.Duration // from Start
+	Chunks     int
+
+	Flags Flags
+}
+
+// Flags are facts about a run that only our own files record.
+type Flags uint8
+
+// The flags of a run.
+const (
+	// Priced says that the cost, known or unknown, is final: no price table may fill it in.
+	Priced Flags = 1 << iota
+	// LostContext marks a model call that was made without its caller's context.
+	LostContext
+)
+
+// Usage counts tokens. Input includes the cached tokens, and Output the reasoning tokens.
+type Usage struct{ Input, Output, CacheRead, CacheWrite, Reasoning int }
+
+// A Message is one turn of a conversation.
+type Message struct {
+	Role, Content string
+	ToolCalls     []ToolCall
+	ToolCallID    string // the call that a tool's message answers
+	FinishReason  string
+}
+
+// A ToolCall is a call that a model asked for.
+type ToolCall struct {
+	ID, Name string
+	Args     []byte // valid JSON, or nil
+}
+
+// A Document is one result of a retriever.
+type Document struct {
+	ID, Content string
+	Score       float64
+	Meta        map[string]string
+}
