@@ -1,0 +1,329 @@
+package otel
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
+	"github.com/agenttrace/agenttrace/internal/tracefile"
+)
+
+// Format is OTLP/JSON: export requests, as OTLP/HTTP carries them and the collector's file exporter
+// writes them. Tempo's "batches" and protobuf's own JSON spellings are read too.
+var Format = tracefile.Format{
+	Name: "OTLP/JSON",
+	Match: func(record []byte) bool {
+		return tracefile.HasKey(record, "resourceSpans", "resource_spans", "batches")
+	},
+	NewDecoder: func() tracefile.Decoder { return &decoder{mapper: Mapper{arena: arena{block: 8 << 10}}} },
+}
+
+// maxValueDepth is how deeply the lists and maps of one attribute may nest.
+const maxValueDepth = 10_000
+
+// remoteParent is the bit of a span's flags that says its parent is in another process.
+const remoteParent = 0x200
+
+type (
+	traceID [16]byte
+	spanID  [8]byte
+)
+
+// A decoder maps each span as it reads it, and keeps no more of the file than the runs.
+type decoder struct {
+	mapper Mapper
+	trace  tracefile.Trace
+	spans  [][]entry // in blocks, so that growing copies nothing
+	count  int
+
+	// The span being read. Its slices point into buf and attrs.
+	span  Span
+	buf   []byte
+	attrs Attrs
+}
+
+// An entry is a span that has been read and mapped.
+type entry struct {
+	trace      traceID
+	id, parent spanID
+	remote     bool
+	role       Role
+	run        tracefile.Run
+}
+
+const blockSize = 64
+
+func (d *decoder) at(i int) *entry { return &d.spans[i/blockSize][i%blockSize] }
+
+func (d *decoder) Record(s *jsonscan.Scanner) {
+	known, foreign := false, false
+	for key := range s.Object() {
+		switch string(key) {
+		case "resourceSpans", "resource_spans", "batches":
+			known = true
+			for range s.Array() {
+				d.resourceSpans(s)
+			}
+		case "resourceLogs", "resourceMetrics": // a file exporter may share one file among signals
+			known = true
+		default:
+			foreign = true
+		}
+	}
+	if foreign && !known {
+		s.Fail("the record has no resourceSpans, so it is not OTLP as the first was")
+	}
+}
+
+func (d *decoder) resourceSpans(s *jsonscan.Scanner) {
+	for key := range s.Object() {
+		switch string(key) {
+		case "scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans":
+			for range s.Array() {
+				d.scopeSpans(s)
+			}
+		}
+	}
+}
+
+func (d *decoder) scopeSpans(s *jsonscan.Scanner) {
+	for key := range s.Object() {
+		switch string(key) {
+		case "scope":
+			for key := range s.Object() {
+				if string(key) == "attributes" {
+					d.buf, d.attrs = d.buf[:0], d.attrs[:0]
+					if err := d.mapper.ownScope(d.attributes(s), &d.trace); err != nil {
+						s.Fail(err.Error())
+					}
+				}
+			}
+		case "spans":
+			for range s.Array() {
+				d.readSpan(s)
+			}
+		}
+	}
+}
+
+func (d *decoder) readSpan(s *jsonscan.Scanner) {
+	if d.count%blockSize == 0 {
+		d.spans = append(d.spans, make([]entry, blockSize))
+	}
+	e, sp := d.at(d.count), &d.span
+	d.count++
+	d.buf, d.attrs, *sp = d.buf[:0], d.attrs[:0], Span{Events: sp.Events[:0]}
+	for key := range s.Object() {
+		switch string(key) {
+		case "traceId", "trace_id":
+			readID(s, e.trace[:], "traceId")
+		case "spanId", "span_id":
+			readID(s, e.id[:], "spanId")
+		case "parentSpanId", "parent_span_id":
+			readID(s, e.parent[:], "parentSpanId")
+		case "name":
+			sp.Name = d.keep(s.Bytes())
+		case "kind":
+			sp.Kind = readEnum(s, "SPAN_KIND_", "UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
+		case "flags":
+			e.remote = s.Int64()&remoteParent != 0
+		case "startTimeUnixNano", "start_time_unix_nano":
+			sp.Start = readTime(s)
+		case "endTimeUnixNano", "end_time_unix_nano":
+			sp.End = readTime(s)
+		case "attributes":
+			sp.Attrs = d.attributes(s)
+		case "events":
+			for range s.Array() {
+				d.readEvent(s)
+			}
+		case "status":
+			d.readStatus(s)
+		}
+	}
+	if e.id == (spanID{}) {
+		s.Fail(fmt.Sprintf("span %d (%.60q) has no spanId", d.count, sp.Name))
+	}
+	e.role = d.mapper.Map(sp, &e.run)
+}
+
+func (d *decoder) readEvent(s *jsonscan.Scanner) {
+	var e Event
+	for key := range s.Object() {
+		switch string(key) {
+		case "name":
+			e.Name = d.keep(s.Bytes())
+		case "attributes":
+			e.Attrs = d.attributes(s)
+		}
+	}
+	d.span.Events = append(d.span.Events, e)
+}
+
+func (d *decoder) readStatus(s *jsonscan.Scanner) {
+	for key := range s.Object() {
+		switch string(key) {
+		case "code":
+			d.span.Failed = readEnum(s, "STATUS_CODE_", "UNSET", "OK", "ERROR") == statusError
+		case "message":
+			d.span.Status = d.keep(s.Bytes())
+		}
+	}
+}
+
+// keep copies text out of the scanner's buffer, to last until the next span.
+func (d *decoder) keep(text []byte) []byte {
+	start := len(d.buf)
+	d.buf = append(d.buf, text...)
+	return d.buf[start:]
+}
+
+func (d *decoder) attributes(s *jsonscan.Scanner) Attrs {
+	first := len(d.attrs)
+	for range s.Array() {
+		var a Attr
+		for key := range s.Object() {
+			switch string(key) {
+			case "key":
+				a.Key = d.keep(s.Bytes())
+			case "value":
+				start := len(d.buf)
+				d.value(s, 0)
+				a.Value = d.buf[start:]
+			}
+		}
+		d.attrs = append(d.attrs, a)
+	}
+	return d.attrs[first:]
+}
+
+// value appends an AnyValue to d.buf: as plain JSON, except that a string at depth 0 is its bare text.
+func (d *decoder) value(s *jsonscan.Scanner, depth int) {
+	if depth > maxValueDepth {
+		s.Fail(fmt.Sprintf("an attribute nests deeper than the limit of %d levels", maxValueDepth))
+		return
+	}
+	start := len(d.buf)
+	for key := range s.Object() {
+		if len(d.buf) > start || s.Null() {
+			continue
+		}
+		switch string(key) {
+		case "stringValue", "string_value", "bytesValue", "bytes_value":
+			if depth == 0 {
+				d.buf = append(d.buf, s.Bytes()...)
+			} else {
+				d.buf = jsonscan.AppendString(d.buf, s.Bytes())
+			}
+		case "intValue", "int_value":
+			d.buf = strconv.AppendInt(d.buf, s.Int64(), 10)
+		case "doubleValue", "double_value":
+			d.buf = appendFloat(d.buf, s.Float())
+		case "boolValue", "bool_value":
+			d.buf = strconv.AppendBool(d.buf, s.Bool())
+		case "arrayValue", "array_value":
+			d.list(s, depth+1, "[]")
+		case "kvlistValue", "kvlist_value":
+			d.list(s, depth+1, "{}")
+		}
+	}
+	if len(d.buf) == start && depth > 0 {
+		d.buf = append(d.buf, "null"...)
+	}
+}
+
+// list appends the values of an ArrayValue or a KeyValueList between the brackets.
+func (d *decoder) list(s *jsonscan.Scanner, depth int, brackets string) {
+	d.buf = append(d.buf, brackets[0])
+	start := len(d.buf)
+	for key := range s.Object() {
+		if string(key) != "values" {
+			continue
+		}
+		for range s.Array() {
+			if len(d.buf) > start {
+				d.buf = append(d.buf, ',')
+			}
+			if brackets == "[]" {
+				d.value(s, depth)
+			} else {
+				d.member(s, depth)
+			}
+		}
+	}
+	d.buf = append(d.buf, brackets[1])
+}
+
+// member appends a KeyValue as a member of a JSON object.
+func (d *decoder) member(s *jsonscan.Scanner, depth int) {
+	start, name, named, valued := len(d.buf), []byte(`"":`), false, false
+	for key := range s.Object() {
+		switch {
+		case string(key) == "key" && !valued && !named:
+			d.buf, named = append(jsonscan.AppendString(d.buf, s.Bytes()), ':'), true
+		case string(key) == "key" && !named:
+			name = append(jsonscan.AppendString(nil, s.Bytes()), ':')
+		case string(key) == "value" && !valued:
+			d.value(s, depth)
+			valued = true
+		}
+	}
+	if !valued {
+		d.buf = append(d.buf, "null"...)
+	}
+	if !named {
+		d.buf = slices.Insert(d.buf, start, name...)
+	}
+}
+
+// readID reads an id in hex, as OTLP has it, or in base64, as protobuf's JSON does. It may be empty.
+func readID(s *jsonscan.Scanner, id []byte, field string) {
+	text := s.Bytes()
+	if len(text) == 0 {
+		return
+	}
+	if len(text) == hex.EncodedLen(len(id)) {
+		if _, err := hex.Decode(id, text); err == nil {
+			return
+		}
+	} else if len(text) == base64.StdEncoding.EncodedLen(len(id)) {
+		if b, err := base64.StdEncoding.AppendDecode(nil, text); err == nil && len(b) == len(id) {
+			copy(id, b)
+			return
+		}
+	}
+	s.Fail(fmt.Sprintf("%s is %.40q, want %d hex digits", field, text, hex.EncodedLen(len(id))))
+}
+
+// readEnum reads a value by its number or its name.
+func readEnum(s *jsonscan.Scanner, prefix string, names ...string) int {
+	if s.Peek() != jsonscan.String {
+		return s.Int()
+	}
+	text := s.Bytes()
+	name, _ := cutPrefix(text, prefix)
+	if i := slices.Index(names, string(name)); i >= 0 {
+		return i
+	}
+	n, err := strconv.Atoi(string(text))
+	if err != nil {
+		s.Fail(fmt.Sprintf("found %.40q, want a number or a %s name", text, prefix))
+	}
+	return n
+}
+
+// readTime reads nanoseconds since 1970, where 0 means not set.
+func readTime(s *jsonscan.Scanner) time.Time {
+	ns := s.Int64()
+	if ns < 0 {
+		s.Fail(fmt.Sprintf("the time %d is negative", ns))
+	}
+	if ns <= 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, ns).UTC()
+}

@@ -1,0 +1,176 @@
+package otel
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
+	"github.com/agenttrace/agenttrace/internal/tracefile"
+)
+
+// A Role is what a span is to [Arrange].
+type Role uint8
+
+// The roles of a span.
+const (
+	Plain     Role = iota // no convention makes it a run
+	Matched               // a convention makes it a run
+	MCPClient             // an MCP tool call, as the caller saw it
+	MCPServer             // an MCP tool call, as the server saw it
+	Final                 // a run that agenttrace recorded, which no rule moves or removes
+)
+
+// A Mapper turns spans into runs. The zero value is ready. It is not safe for concurrent use.
+type Mapper struct {
+	arena
+	scanner jsonscan.Scanner
+	quoted  []byte
+	turns   []tracefile.Message // the conversation being read
+}
+
+// Map fills in r, which must be zero, from the span, except for its id and parent.
+// A Plain span gives a chain with the span's name.
+func (m *Mapper) Map(sp *Span, r *tracefile.Run) Role {
+	r.Start, r.End, r.Open = sp.Start, sp.End, sp.End.IsZero()
+	r.Failed = sp.Failed
+	if kind, ok := sp.Attrs.lookup(attrKind); ok {
+		m.own(sp, string(kind), r)
+		return Final
+	}
+	r.Kind = tracefile.Chain
+	role := m.convention(sp, r)
+	if r.Name == "" {
+		r.Name = m.str(sp.Name)
+	}
+	if r.Failed {
+		r.Err = m.failure(sp)
+	}
+	if r.Usage == nil {
+		r.Usage = usage(sp.Attrs)
+	}
+	if isModel(r.Kind) {
+		m.modelCall(sp.Attrs, r)
+	}
+	m.labels(sp.Attrs, r)
+	return role
+}
+
+// convention reads the span by the first convention whose mark it carries.
+func (m *Mapper) convention(sp *Span, r *tracefile.Run) Role {
+	as := sp.Attrs
+	if kind := as.get("openinference.span.kind"); kind != nil {
+		return m.openInference(as, kind, r)
+	}
+	if subtype := as.get("genkit:metadata:subtype"); subtype != nil {
+		return m.genkit(as, subtype, r)
+	}
+	if operation := as.get("ai.operationId"); operation != nil {
+		return m.vercel(as, operation, r)
+	}
+	if kind := as.get("traceloop.span.kind"); kind != nil {
+		return m.traceloop(as, kind, r)
+	}
+	if method := as.get(attrMCPMethod); method != nil {
+		return m.mcp(sp, method, r)
+	}
+	// OpenLLMetry said llm.request.type before the conventions had an operation name.
+	if operation := as.get(attrOperation, "llm.request.type"); operation != nil {
+		return m.genAI(sp, operation, r)
+	}
+	return Plain
+}
+
+func isModel(kind string) bool { return kind == tracefile.LLM || kind == tracefile.Embedding }
+
+func (m *Mapper) failure(sp *Span) string {
+	text := sp.Status
+	for i := len(sp.Events) - 1; i >= 0 && len(text) == 0; i-- {
+		if string(sp.Events[i].Name) == "exception" {
+			text = sp.Events[i].Attrs.get("exception.message", "exception.type")
+		}
+	}
+	if len(text) == 0 {
+		text = sp.Attrs.get(attrErrorType)
+	}
+	return m.str(text)
+}
+
+// modelCall reads what the conventions say of any model call, since libraries mix them.
+func (m *Mapper) modelCall(as Attrs, r *tracefile.Run) {
+	r.Model = m.str(as.get(attrResponseModel, "ai.response.model"))
+	if cost, ok := as.number("llm.cost.total", "gen_ai.usage.cost"); ok && cost >= 0 {
+		r.Cost, r.HasCost = cost, true
+	}
+	if seconds, ok := as.number(attrFirstChunk); ok {
+		r.FirstChunk = time.Duration(seconds * float64(time.Second))
+	} else if ms, ok := as.number("ai.response.msToFirstChunk"); ok {
+		r.FirstChunk = time.Duration(ms * float64(time.Millisecond))
+	}
+	if r.FirstChunk = max(r.FirstChunk, 0); r.FirstChunk > 0 {
+		r.Chunks = 1 // no convention counts chunks, but one arrived
+	}
+	if len(r.Reply) > 0 && r.Reply[0].FinishReason == "" {
+		reasons := m.strings(as.get(attrFinishReasons, "llm.finish_reason", "ai.response.finishReason"))
+		for i := range min(len(reasons), len(r.Reply)) {
+			r.Reply[i].FinishReason = reasons[i]
+		}
+	}
+}
+
+// labels reads tags and metadata: what a convention declares as such, and the application's own attributes.
+func (m *Mapper) labels(as Attrs, r *tracefile.Run) {
+	for _, a := range as {
+		switch string(a.Key) {
+		case "tag.tags", attrTags:
+			r.Tags = append(r.Tags, m.strings(a.Value)...)
+		case "metadata":
+			r.Meta = m.members(m.scan(a.Value), r.Meta)
+		default:
+			if key, ok := metaKey(a.Key); ok {
+				r.Meta = setMeta(r.Meta, m.str(key), m.str(a.Value))
+			}
+		}
+	}
+}
+
+// metaKey returns the metadata key that an attribute stands for.
+func metaKey(key []byte) ([]byte, bool) {
+	end := bytes.IndexAny(key, ".:")
+	if end < 0 {
+		return key, true
+	}
+	switch string(key[:end]) {
+	case "agenttrace":
+		return cutPrefix(key, attrMeta)
+	case "ai":
+		return cutPrefix(key, "ai.telemetry.metadata.")
+	case "traceloop":
+		return cutPrefix(key, "traceloop.association.properties.")
+	case "genkit":
+		rest, ok := cutPrefix(key, "genkit:metadata:")
+		return rest, ok && string(rest) != "subtype"
+	case "gen_ai":
+		return key, string(key) == "gen_ai.conversation.id"
+	case "llm", "embedding", "retrieval", "reranker", "tool", "input", "output", "openinference",
+		"mcp", "fastmcp", "rpc", "error":
+		return nil, false
+	}
+	// The Vercel AI SDK repeats its operation under these two.
+	return key, string(key) != "operation.name" && string(key) != "resource.name"
+}
+
+// members adds the members of a JSON object to meta.
+func (m *Mapper) members(s *jsonscan.Scanner, meta map[string]string) map[string]string {
+	for key := range s.Object() {
+		meta = setMeta(meta, m.str(key), m.text(s))
+	}
+	return meta
+}
+
+func setMeta(meta map[string]string, key, value string) map[string]string {
+	if meta == nil {
+		meta = make(map[string]string)
+	}
+	meta[key] = value
+	return meta
+}

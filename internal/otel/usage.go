@@ -1,0 +1,118 @@
+package otel
+
+import (
+	"strconv"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
+	"github.com/agenttrace/agenttrace/internal/tracefile"
+)
+
+// The classes of token that instrumentations count.
+const (
+	noTokens = iota
+	inputTokens
+	outputTokens
+	cacheReadTokens
+	cacheWriteTokens
+	reasoningTokens
+	totalTokens
+)
+
+// maxTokens is far above any real count, and keeps sums from overflowing.
+const maxTokens = 1 << 40
+
+// counts collects the token counts of one call.
+type counts struct {
+	n    [totalTokens + 1]int
+	seen bool
+	bad  bool
+}
+
+// set records a count. Where a class has two spellings that disagree, the larger holds.
+func (c *counts) set(class int, text []byte) {
+	if class == noTokens || len(text) == 0 || string(text) == "null" {
+		return
+	}
+	n, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || !(n >= 0 && n <= maxTokens) {
+		c.bad = true
+		return
+	}
+	c.n[class] = max(c.n[class], int(n))
+	c.seen = c.seen || class == inputTokens || class == outputTokens
+}
+
+// usage returns the counts with cached tokens inside the input and reasoning inside the output, or nil
+// if they are unknown. Some libraries pass on a provider's counts that leave those out; the sums tell.
+func (c *counts) usage() *tracefile.Usage {
+	if !c.seen || c.bad {
+		return nil
+	}
+	u := tracefile.Usage{
+		Input: c.n[inputTokens], Output: c.n[outputTokens], Reasoning: c.n[reasoningTokens],
+		CacheRead: c.n[cacheReadTokens], CacheWrite: c.n[cacheWriteTokens],
+	}
+	total, cached := c.n[totalTokens], u.CacheRead+u.CacheWrite
+	if cached > u.Input || total == u.Input+u.Output+cached && cached != u.Reasoning {
+		u.Input += cached
+	}
+	if u.Reasoning > u.Output || total >= u.Input+u.Output+u.Reasoning {
+		u.Output += u.Reasoning
+	}
+	return &u
+}
+
+// usage reads the token counts among a span's attributes.
+func usage(as Attrs) *tracefile.Usage {
+	var c counts
+	for _, a := range as {
+		c.set(tokenClass(a.Key), a.Value)
+	}
+	return c.usage()
+}
+
+func tokenClass(key []byte) int {
+	switch string(key) {
+	case genAIUsage + usageInput, "gen_ai.usage.prompt_tokens", "llm.token_count.prompt",
+		"ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens":
+		return inputTokens
+	case genAIUsage + usageOutput, "gen_ai.usage.completion_tokens", "llm.token_count.completion",
+		"ai.usage.outputTokens", "ai.usage.completionTokens":
+		return outputTokens
+	case genAIUsage + usageCacheRead, "gen_ai.usage.cache_read_input_tokens",
+		"llm.token_count.prompt_details.cache_read",
+		"ai.usage.cachedInputTokens", "ai.usage.inputTokenDetails.cacheReadTokens":
+		return cacheReadTokens
+	case genAIUsage + usageCacheWrite, "gen_ai.usage.cache_creation_input_tokens",
+		"gen_ai.usage.cache_write.input_tokens", "gen_ai.usage.cache_write_input_tokens",
+		"llm.token_count.prompt_details.cache_write", "ai.usage.inputTokenDetails.cacheWriteTokens":
+		return cacheWriteTokens
+	case genAIUsage + usageReasoning, "gen_ai.usage.reasoning_tokens",
+		"llm.token_count.completion_details.reasoning",
+		"ai.usage.reasoningTokens", "ai.usage.outputTokenDetails.reasoningTokens":
+		return reasoningTokens
+	case "gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens", "ai.usage.totalTokens":
+		return totalTokens
+	}
+	return noTokens
+}
+
+// genkitUsage reads the usage object of a Genkit model's response.
+func genkitUsage(s *jsonscan.Scanner) *tracefile.Usage {
+	var c counts
+	for key := range s.Object() {
+		switch string(key) {
+		case "inputTokens":
+			c.set(inputTokens, s.Raw())
+		case "outputTokens":
+			c.set(outputTokens, s.Raw())
+		case "cachedContentTokens":
+			c.set(cacheReadTokens, s.Raw())
+		case "thoughtsTokens":
+			c.set(reasoningTokens, s.Raw())
+		case "totalTokens":
+			c.set(totalTokens, s.Raw())
+		}
+	}
+	return c.usage()
+}
