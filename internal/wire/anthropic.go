@@ -76,7 +76,6 @@ func (a *anthropic) readMessage(s *jsonscan.Scanner, d *draft, last bool) {
 }
 
 func (a *anthropic) readUsage(s *jsonscan.Scanner, d *draft) {
-	fast := false
 	for key := range s.Object() {
 		switch string(key) {
 		case "cache_creation":
@@ -86,15 +85,15 @@ func (a *anthropic) readUsage(s *jsonscan.Scanner, d *draft) {
 		case "service_tier":
 			setString(s, &d.Extras.Tier)
 		case "speed":
-			fast = s.Str() == "fast"
+			// Fast mode costs several times the list price, so it goes under a provider that has no prices.
+			if s.Str() == "fast" {
+				d.Extras.Provider = "anthropic-fast"
+			}
 		case "iterations":
 			a.readIterations(s, d)
 		default:
 			a.counts.read(key, s)
 		}
-	}
-	if fast {
-		d.Extras.Tier = "fast"
 	}
 }
 
@@ -149,8 +148,6 @@ func readAnthropicBlock(s *jsonscan.Scanner, u *turn, index int) {
 	switch kind := stringAhead(s, "type"); kind {
 	case "text":
 		member(s, "text", func() { u.part(s.Bytes()) })
-	case "thinking":
-		member(s, "thinking", func() { u.think(s.Bytes()) })
 	case "image", "document":
 		u.media(kind)
 	case "tool_use":
@@ -173,8 +170,6 @@ func readAnthropicDelta(s *jsonscan.Scanner, u *turn, index int) {
 		switch string(key) {
 		case "text":
 			u.write(s.Bytes())
-		case "thinking":
-			u.think(s.Bytes())
 		case "partial_json":
 			u.streaming[index].write(s.Bytes())
 		}

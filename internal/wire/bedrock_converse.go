@@ -105,9 +105,6 @@ func readConverseBlock(s *jsonscan.Scanner, u *turn, index int) {
 			u.part(textOrJSON(s))
 		case "image", "document", "video", "audio":
 			u.media(string(key))
-		case "reasoningContent":
-			u.think([]byte(stringAhead(s, "text")))
-			member(s, "reasoningText", func() { u.think([]byte(stringAhead(s, "text"))) })
 		case "toolUse":
 			c := u.streaming[index]
 			if name := stringAhead(s, "name"); name != "" && stringAhead(s, "type") != "server_tool_use" {

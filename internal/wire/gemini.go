@@ -113,18 +113,16 @@ func (g *gemini) readContent(s *jsonscan.Scanner, u *turn) {
 
 func (g *gemini) readPart(s *jsonscan.Scanner, u *turn) {
 	ahead := *s
-	thought := ahead.Find("thought") && ahead.Bool()
+	if ahead.Find("thought") && ahead.Bool() && !hasMember(s, "functionCall") {
+		return
+	}
 	for key := range s.Object() {
 		if s.Null() {
 			continue
 		}
 		switch string(key) {
 		case "text":
-			if thought {
-				u.think(s.Bytes())
-			} else {
-				u.part(s.Bytes())
-			}
+			u.part(s.Bytes())
 		case "inlineData", "inline_data", "fileData", "file_data":
 			kind, _, _ := strings.Cut(cmp.Or(stringAhead(s, "mimeType"), stringAhead(s, "mime_type")), "/")
 			if kind != "image" && kind != "audio" && kind != "video" {

@@ -18,8 +18,6 @@ func (ollama) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 			readChatMessage(s, d.choice(0), false) // a tool call always comes whole
 		case "response":
 			d.choice(0).write(s.Bytes())
-		case "thinking":
-			d.choice(0).think(s.Bytes())
 		case "done":
 			d.done = s.Bool() || d.done
 		case "done_reason":

@@ -75,8 +75,6 @@ func readChatMessage(s *jsonscan.Scanner, u *turn, fragment bool) {
 		switch string(key) {
 		case "content", "refusal":
 			readOpenAIContent(s, u)
-		case "reasoning", "reasoning_content", "thinking":
-			u.think(s.Bytes())
 		case "tool_call_id":
 			u.answer = s.Str()
 		case "tool_calls":
@@ -139,10 +137,6 @@ func readOpenAIContent(s *jsonscan.Scanner, u *turn) {
 			switch string(key) {
 			case "text", "refusal":
 				u.part(s.Bytes())
-			case "thinking": // Mistral's
-				for range s.Array() {
-					member(s, "text", func() { u.think(s.Bytes()) })
-				}
 			case "type":
 				switch string(s.Bytes()) {
 				case "image_url", "input_image":

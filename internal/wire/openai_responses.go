@@ -34,7 +34,7 @@ func readInputItem(s *jsonscan.Scanner, t *transcript, index int) {
 		member(s, "output", func() { readOpenAIContent(s, u) })
 	case role != "" && role != roleAssistant:
 		member(s, "content", func() { readOpenAIContent(s, t.add(role)) })
-	case role != "", kind == "reasoning", isResponsesCall(kind): // one turn of the model's is several items
+	case role != "", isResponsesCall(kind): // one turn of the model's is several items
 		if n := len(t.turns); n == 0 || t.turns[n-1].role != roleAssistant {
 			t.add(roleAssistant)
 		}
@@ -50,8 +50,6 @@ func (responses) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 		readResponse(s, d)
 	case "response.output_text.delta", "response.refusal.delta":
 		member(s, "delta", func() { d.choice(0).write(s.Bytes()) })
-	case "response.reasoning_text.delta", "response.reasoning_summary_text.delta":
-		member(s, "delta", func() { d.choice(0).think(s.Bytes()) })
 	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
 		c := d.choice(0).streaming[indexAhead(s, "output_index", 0)]
 		member(s, "delta", func() { c.write(s.Bytes()) })
@@ -119,14 +117,6 @@ func readOutputItem(s *jsonscan.Scanner, u *turn, index int) {
 			if c != nil && (string(key) == "arguments" || string(key) == "input") {
 				c.reset()
 				c.readArgs(s)
-			}
-		}
-	case kind == "reasoning":
-		for key := range s.Object() {
-			if string(key) == "summary" || string(key) == "content" {
-				for range s.Array() {
-					member(s, "text", func() { u.think(s.Bytes()) })
-				}
 			}
 		}
 	case kind == "message", kind == "":

@@ -7,11 +7,11 @@ import (
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
 )
 
-// A Message is one turn of a conversation. Media is stood in for by its type, as in "[image]".
+// A Message is one turn of a conversation. Media is stood in for by its type, as in "[image]";
+// a model's reasoning is left out.
 type Message struct {
 	Role         string // "system", "user", "assistant" or "tool", unless the request spells another
 	Content      string
-	Reasoning    string
 	ToolCalls    []ToolCall // those the caller must run; not those the provider ran
 	ToolCallID   string     // the call that a tool message answers
 	FinishReason string     // in the provider's words
@@ -44,7 +44,7 @@ const callOverhead = 128
 type turn struct {
 	of                   *transcript
 	role, answer, finish string
-	text, reasoning      []byte
+	text                 []byte
 	calls                []*call
 	streaming            map[int]*call // by the index that a stream's fragments carry
 }
@@ -80,17 +80,15 @@ func (u *turn) addResult(callID string) *turn {
 	return result
 }
 
-func (t *transcript) appendText(to, p []byte) []byte {
+func (u *turn) write(p []byte) {
+	t := u.of
 	if len(p) > t.textRoom {
 		p, t.textCut = bytes.ToValidUTF8(p[:t.textRoom], nil), true
 		t.textRoom = len(p)
 	}
 	t.textRoom -= len(p)
-	return append(to, p...)
+	u.text = append(u.text, p...)
 }
-
-func (u *turn) write(p []byte) { u.text = u.of.appendText(u.text, p) }
-func (u *turn) think(p []byte) { u.reasoning = u.of.appendText(u.reasoning, p) }
 
 // part adds one of the parts of a request's message, on a line of its own.
 func (u *turn) part(p []byte) {
@@ -142,7 +140,7 @@ func (t *transcript) messages() []Message {
 		if i > 0 && t.turns[i-1].role == roleTool && u.role == roleUser && len(u.text) == 0 {
 			continue // it held nothing but the results before it
 		}
-		m := Message{Role: u.role, Content: string(u.text), Reasoning: string(u.reasoning), ToolCallID: u.answer, FinishReason: u.finish}
+		m := Message{Role: u.role, Content: string(u.text), ToolCallID: u.answer, FinishReason: u.finish}
 		for _, c := range u.calls {
 			m.ToolCalls = append(m.ToolCalls, ToolCall{ID: c.id, Name: c.name, Args: arguments(c.args)})
 		}

@@ -1,0 +1,83 @@
+package wire
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
+)
+
+// MaxRequest is the size of the largest request body that is kept. Providers accept less.
+const MaxRequest = 64 << 20
+
+// CopyBody gives got a copy of req's body, once, and replaces req.Body with one that reads the same.
+// The body is whole unless it was over MaxRequest, failed or was left unsent.
+//
+// A body of known length is read now. GetBody is no way to a copy: in some SDKs it rewinds the body itself.
+// Any other body is still being written, so it is copied as it is sent, and got may run on another goroutine.
+// The result, if not nil, makes got run with what has been sent so far, unless it has run.
+func CopyBody(req *http.Request, got func(body []byte, whole bool)) (flush func()) {
+	body := req.Body
+	switch {
+	case body == nil || body == http.NoBody:
+		got(nil, true)
+		return nil
+	case req.ContentLength <= 0 && req.GetBody == nil:
+		c := &bodyCopy{got: got}
+		req.Body = Tee(context.Background(), body, c)
+		return func() { c.End(ErrClosed) }
+	}
+	buf := bytes.NewBuffer(make([]byte, 0, min(max(req.ContentLength, 0), MaxRequest)+bytes.MinRead))
+	n, err := buf.ReadFrom(io.LimitReader(body, MaxRequest+1))
+	read := bytes.NewReader(buf.Bytes())
+	switch {
+	case err != nil:
+		req.Body = readCloser{io.MultiReader(read, failedReader{err}), body}
+	case n > MaxRequest:
+		req.Body = readCloser{io.MultiReader(read, body), body}
+	default:
+		_ = body.Close()              // as the base would, whose contract has no place for the error
+		req.Body = io.NopCloser(read) // which net/http knows to be in memory, and sends with the header
+	}
+	got(buf.Bytes(), err == nil && n <= MaxRequest)
+	return nil
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+type failedReader struct{ err error }
+
+func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
+
+// A bodyCopy collects a request's body as it is sent.
+type bodyCopy struct {
+	mu   sync.Mutex
+	body []byte
+	got  func(body []byte, whole bool) // nil once called
+}
+
+func (c *bodyCopy) Observe(p []byte) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.got == nil || len(c.body)+len(p) > MaxRequest {
+		return true
+	}
+	c.body = append(c.body, p...)
+	return false
+}
+
+func (c *bodyCopy) End(cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if got := c.got; got != nil {
+		c.got = nil
+		// A reader of JSON may stop at the closing brace.
+		got(c.body, cause == io.EOF || jsonscan.Valid(c.body)) //nolint:errorlint // Read returns EOF itself
+	}
+}
