@@ -14,12 +14,17 @@ func (t *Trace) order() error {
 			return err
 		}
 	}
-	from := make([]int, len(t.Runs))
+	sortLarge(t.Runs, func(a, b *Run) int { return cmp.Compare(a.StartSeq, b.StartSeq) })
+	return nil
+}
+
+// sortLarge is a stable sort that moves each item once, along the cycles of the permutation.
+func sortLarge[T any](items []T, compare func(a, b *T) int) {
+	from := make([]int, len(items))
 	for i := range from {
 		from[i] = i
 	}
-	slices.SortFunc(from, func(a, b int) int { return cmp.Or(cmp.Compare(t.Runs[a].StartSeq, t.Runs[b].StartSeq), a-b) })
-	// Runs are large, so each moves once, along the cycles of the permutation.
+	slices.SortFunc(from, func(a, b int) int { return cmp.Or(compare(&items[a], &items[b]), a-b) })
 	for first := range from {
 		for i := first; from[i] != i; {
 			next := from[i]
@@ -27,11 +32,10 @@ func (t *Trace) order() error {
 			if next == first {
 				break
 			}
-			t.Runs[i], t.Runs[next] = t.Runs[next], t.Runs[i]
+			items[i], items[next] = items[next], items[i]
 			i = next
 		}
 	}
-	return nil
 }
 
 // An instant is a time that is cheap to compare, for any year.

@@ -4,11 +4,16 @@
 // the [Decoder] that turns the file's records into a Trace.
 package tracefile
 
-import "time"
+import (
+	"time"
+
+	"github.com/agenttrace/agenttrace/internal/price"
+)
 
 // A Trace is the content of one file.
 type Trace struct {
 	Runs     []Run
+	Events   []Event             // in time order, from a format that stores events instead of runs
 	Servers  map[string][]string // the MCP registry: each server's tools
 	Dropped  int                 // runs that the tracer discarded
 	Problems []Problem           // those that cannot be worked out from the runs
@@ -54,6 +59,7 @@ type Run struct {
 	Model   string
 	Cost    float64 // in USD, if HasCost
 	HasCost bool
+	Extras  *price.Extras // what else a price table needs; a Priced run has none
 
 	Server   string // the MCP server behind a tool call
 	Tags     []string
@@ -65,19 +71,38 @@ type Run struct {
 	FirstChunk time.Duration // from Start
 	Chunks     int
 
-	Flags Flags
+	Notes   []Event // its agent_action and agent_finish events
+	Invalid string  // what was wrong with a value given for the run
+	Flags   Flags
 }
 
-// Flags are facts about a run that only our own files record.
-type Flags uint8
+// Flags are facts about a run that only our own files record. Their values are stored, so new ones go last.
+type Flags uint16
 
 // The flags of a run.
 const (
-	// Priced says that the cost, known or unknown, is final: no price table may fill it in.
-	Priced Flags = 1 << iota
-	// LostContext marks a model call that was made without its caller's context.
-	LostContext
+	// Priced says that a price table has had its say: the cost came from one, or stays unknown.
+	Priced      Flags = 1 << iota
+	LostContext       // a call that was made without its caller's context
+	ChatModel         // it began with chat_model_start
+	Answered          // a good response began, so it owes a cost even if it failed
+	Conflicted        // it started or ended in two different ways
+	ChangedLate       // something was set after its end
+	NoStart           // only its end was seen
+	BadInput          // Input is the marker of a value that could not be encoded
+	BadOutput         // and likewise Output
 )
+
+// An Event is one step of a run.
+type Event struct {
+	Type, RunID, ParentID string
+	Time                  time.Time
+	Seq                   uint64 // of a note: its place among the runs' starts and ends
+	Name, Server, Err     string
+	Input, Output         []byte // valid JSON, or nil
+	Usage                 *Usage
+	Tags                  []string
+}
 
 // Usage counts tokens. Input includes the cached tokens, and Output the reasoning tokens.
 type Usage struct{ Input, Output, CacheRead, CacheWrite, Reasoning int }

@@ -129,3 +129,39 @@ func (w words) read(s *jsonscan.Scanner) string {
 	}
 	return word
 }
+
+// member returns the value at a path of keys, or nil. The key "0" also stands for an array's first element.
+func member(value []byte, path ...string) []byte {
+	for _, key := range path {
+		if key == "0" && len(value) > 0 && value[0] == '[' {
+			value = value[1:]
+			continue
+		}
+		s := jsonscan.NewLenient(value)
+		if !s.Find(key) {
+			return nil
+		}
+		value = value[s.Offset():]
+	}
+	if len(value) == 0 || value[0] == 'n' || value[0] == ']' {
+		return nil
+	}
+	return jsonscan.New(value).Raw()
+}
+
+// textAt returns the string at a path of keys, or "".
+func textAt(value []byte, path ...string) string {
+	if value = member(value, path...); value == nil {
+		return ""
+	}
+	return jsonscan.NewLenient(value).Str()
+}
+
+func firstOf(values ...[]byte) []byte {
+	for _, v := range values {
+		if v != nil {
+			return v
+		}
+	}
+	return nil
+}

@@ -1,0 +1,198 @@
+package tracefile
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
+	"github.com/agenttrace/agenttrace/internal/price"
+	"github.com/agenttrace/agenttrace/internal/wire"
+)
+
+// A bill is the usage and cost that LangSmith holds for a run.
+type bill struct {
+	usage             Usage
+	extras            price.Extras
+	cost              float64
+	hasUsage, hasCost bool
+	hasTotal          bool
+}
+
+// readBill reads a usage_metadata object.
+func readBill(value []byte) bill {
+	var b bill
+	s := jsonscan.NewLenient(value)
+	for key := range s.Object() {
+		b.readMember(key, s)
+	}
+	return b
+}
+
+// readMember reads one member of usage_metadata, or the field of a run that means the same.
+func (b *bill) readMember(key []byte, s *jsonscan.Scanner) {
+	if s.Null() {
+		return
+	}
+	switch string(key) {
+	case "input_tokens", "prompt_tokens", "promptTokens":
+		b.readCount(&b.usage.Input, s)
+	case "output_tokens", "completion_tokens", "completionTokens":
+		b.readCount(&b.usage.Output, s)
+	case "input_token_details", "prompt_token_details":
+		b.readInputDetails(s)
+	case "output_token_details", "completion_token_details":
+		for key := range s.Object() {
+			switch b.withoutTier(key) {
+			case "reasoning":
+				b.usage.Reasoning += s.Int()
+			case "audio":
+				b.extras.OutputAudio = s.Int()
+			}
+		}
+	case "total_cost":
+		if usd, ok := readAmount(s); ok {
+			b.cost, b.hasCost, b.hasTotal = usd, true, true
+		}
+	case "input_cost", "output_cost":
+		if usd, ok := readAmount(s); ok && !b.hasTotal {
+			b.cost, b.hasCost = b.cost+usd, true
+		}
+	}
+}
+
+// readCount reads a number of tokens. What is no such number leaves the usage unknown rather than zero.
+func (b *bill) readCount(count *int, s *jsonscan.Scanner) {
+	if n, ok := readAmount(s); ok && n < math.MaxInt {
+		*count, b.hasUsage = int(n), true
+	}
+}
+
+func readAmount(s *jsonscan.Scanner) (float64, bool) {
+	strict := jsonscan.New(s.Raw())
+	n := strict.Float()
+	return n, strict.Err() == nil && n >= 0 && n <= math.MaxFloat64
+}
+
+func (b *bill) readInputDetails(s *jsonscan.Scanner) {
+	var written, fiveMinutes int
+	for key := range s.Object() {
+		switch b.withoutTier(key) {
+		case "cache_read":
+			b.usage.CacheRead += s.Int()
+		case "cache_creation":
+			written = s.Int()
+		case "ephemeral_5m_input_tokens":
+			fiveMinutes = s.Int()
+		case "ephemeral_1h_input_tokens":
+			b.extras.CacheWrite1h = s.Int()
+		case "audio":
+			b.extras.InputAudio = s.Int()
+		}
+	}
+	// Writers give the sum, its parts or both.
+	b.usage.CacheWrite = max(written, fiveMinutes+b.extras.CacheWrite1h)
+}
+
+// withoutTier notes and removes the service tier that a class of token may be named after.
+func (b *bill) withoutTier(class []byte) string {
+	for _, tier := range []string{"priority", "flex"} {
+		if rest, ok := strings.CutPrefix(string(class), tier); ok {
+			b.extras.Tier = tier
+			return strings.TrimPrefix(rest, "_")
+		}
+	}
+	return string(class)
+}
+
+// charge gives run its model, usage and cost.
+func (r *storedRun) charge(run *Run) {
+	isModel := run.Kind == LLM || run.Kind == Embedding
+	b := readBill([]byte(r.meta["usage_metadata"]))
+	if !b.hasUsage {
+		found := billIn(r.outputs, isModel)
+		if b.hasCost {
+			found.cost, found.hasCost = b.cost, true
+		}
+		b = found
+	}
+	if service := r.rolledUp; isModel && service != nil {
+		if !b.hasUsage {
+			b.usage, b.extras, b.hasUsage = service.usage, service.extras, service.hasUsage
+		}
+		if !b.hasCost {
+			b.cost, b.hasCost = service.cost, service.hasCost
+		}
+	}
+	run.Cost, run.HasCost = b.cost, b.hasCost
+	if b.hasUsage {
+		run.Usage = new(b.usage)
+	}
+	if isModel || b.hasUsage {
+		run.Model = cmp.Or(r.meta["ls_model_name"], r.invokedModel, modelIn(r.inputs), modelIn(r.outputs))
+	}
+	if isModel && b.extras != (price.Extras{}) {
+		run.Extras = new(b.extras)
+	}
+}
+
+// billIn finds the usage in a run's outputs. In those of a run that is no model call, it looks only where
+// a model's response would have it.
+func billIn(outputs []byte, isModel bool) bill {
+	b := readBill(member(outputs, "usage_metadata"))
+	if !b.hasUsage && !b.hasCost {
+		b = readBill(member(unwrapConstructor(member(outputs, "generations", "0", "0", "message")), "usage_metadata"))
+	}
+	if b.hasUsage || b.hasCost {
+		return b
+	}
+	response := responseIn(outputs)
+	api := responseAPI(response)
+	if api == "" && isModel {
+		if b = readBill(member(response, "usage_metadata")); b.hasUsage {
+			return b
+		}
+		if b = readBill(member(outputs, "llmOutput", "tokenUsage")); b.hasUsage {
+			return b
+		}
+		usage := firstOf(member(outputs, "llm_output", "token_usage"), member(outputs, "llm_output", "usage"), member(response, "usage"))
+		switch {
+		case usage == nil:
+		case HasKey(usage, "cache_read_input_tokens", "cache_creation_input_tokens"):
+			api = wire.AnthropicMessages
+		default:
+			api = wire.OpenAIChat
+		}
+		response = slices.Concat([]byte(`{"usage":`), usage, []byte(`}`))
+	}
+	if api == "" {
+		return bill{}
+	}
+	reply := decodeResponse(api, response)
+	return bill{usage: Usage(reply.Usage), hasUsage: reply.HasUsage, extras: reply.Extras, cost: reply.Cost, hasCost: reply.HasCost}
+}
+
+func modelIn(object []byte) string {
+	return cmp.Or(textAt(object, "model"), textAt(object, "model_name"), textAt(object, "model_id"))
+}
+
+// dropEchoedUsage takes usage and cost from a step that only returned its child's response, figures and all.
+func dropEchoedUsage(runs []Run) {
+	type claim struct {
+		run           string
+		input, output int
+	}
+	fromChild := map[claim]bool{}
+	for i := range runs {
+		if r := &runs[i]; r.Usage != nil && r.ParentID != r.ID {
+			fromChild[claim{r.ParentID, r.Usage.Input, r.Usage.Output}] = true
+		}
+	}
+	for i := range runs {
+		r := &runs[i]
+		if r.Usage != nil && r.Kind != LLM && r.Kind != Embedding && fromChild[claim{r.ID, r.Usage.Input, r.Usage.Output}] {
+			r.Usage, r.Cost, r.HasCost, r.Model = nil, 0, false, ""
+		}
+	}
+}
