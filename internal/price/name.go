@@ -141,12 +141,12 @@ func cutPrefix(name []byte) (host, rest []byte) {
 // providerID returns the table's name for a provider as SDKs, gateways and trace formats spell it, or "".
 func providerID(name string) string {
 	switch name {
-	case "openai", "openai-chat", "openai-responses":
+	case "openai", "openai-chat", "openai-responses", "openai.chat", "openai.responses", "openai.embedding":
 		return "openai"
-	case "anthropic":
+	case "anthropic", "anthropic.messages":
 		return "anthropic"
 	case "google", "gemini", "googleai", "google-gla", "google_genai", "google-vertex", "google_vertexai",
-		"vertex", "vertexai", "vertex_ai", "gcp.gemini", "gcp.gen_ai", "gcp.vertex_ai":
+		"vertex", "vertexai", "vertex_ai", "google.generative-ai", "gcp.gemini", "gcp.gen_ai", "gcp.vertex_ai":
 		return "google"
 	case "aws", "bedrock", "aws.bedrock", "amazon_bedrock", "amazon-bedrock", "bedrock_converse":
 		return "aws"

@@ -49,6 +49,7 @@ var classes = [256]charClass{
 }
 
 const (
+	lowerBit  = 'a' - 'A' // set in lower-case letters and in digits
 	unlimited = math.MaxInt
 	// glance is how much of a value is read to judge it. Reading all of each refused value could take quadratic time.
 	glance = 64

@@ -19,13 +19,14 @@ const (
 func secrecyOf(name string) secrecy {
 	var buf [32]byte
 	n := len(buf)
-	if name == "" || !strings.Contains("ydetnslgh", string(rune(name[len(name)-1]|0x20))) {
+	const lastLetters = "deghlnsty" // of the names below
+	if strings.IndexByte(lastLetters, at(name, len(name)-1)|lowerBit) < 0 {
 		return public
 	}
 	for i := len(name) - 1; i >= 0 && n > 0; i-- {
 		if is(name, i, alnum) {
 			n--
-			buf[n] = name[i] | 0x20
+			buf[n] = name[i] | lowerBit
 		} else if !is(name, i, joiner|dot|blank) {
 			return public
 		}
@@ -172,10 +173,17 @@ func unquotedValue(s string, start int, c secrecy, name string, assigned bool) s
 		return bareValue(s, skip(s, sp.end, blank, glance), unlimited)
 	case c == cookie || isCode(head, name):
 		return span{}
-	case c.hides(head) && (assigned || looksRandom(head, 6)):
+	case c.hides(head) && (assigned || !couldBeProse(head, name)):
 		return bareValue(s, start, unlimited)
 	}
 	return span{}
+}
+
+// couldBeProse reports whether word, after name and a colon, may be the start of a sentence or a type.
+func couldBeProse(word, name string) bool {
+	seen := classesIn(word)
+	isKeyName := name[len(name)-1]|lowerBit == 'y'
+	return len(word) < 6 || seen&digit == 0 && len(word) < shortestKey && (seen&joiner == 0 || !isKeyName)
 }
 
 func isScheme(word string) bool {

@@ -60,6 +60,9 @@ func nextTrigger(s string, from int) int {
 // prefixedKey matches a key such as sk-… or ghp_…, whose prefix ends at s[sep].
 func prefixedKey(s string, sep int) span {
 	start, body := skipBack(s, sep, alnum, len("github")+1), sep+1
+	if at(s, start-1) == '[' && at(s, start-2) == '\x1b' || at(s, start-1) == ';' && is(s, start, digit) {
+		start = min(skip(s, start, digit, glance)+len("m"), sep) // past a terminal's colour code
+	}
 	chars := keyChar
 	switch s[start:body] {
 	case "sk-", "xai-", "csk-", "pplx-", "tvly-", "nvapi-", "glpat-", "GOCSPX-",
@@ -187,7 +190,7 @@ func schemeCredential(s string, i int) span {
 	switch {
 	case at(s, i+len("Bearer")) == ' ' && strings.EqualFold(s[i:i+len("Bearer")], "Bearer"):
 		start := skip(s, i+len("Bearer"), blank, glance)
-		if looksRandom(s[start:skip(s, start, tokenChar, glance)], 8) {
+		if head := s[start:skip(s, start, tokenChar, glance)]; looksRandom(head, 8) || s[i] == 'B' && len(head) >= 16 {
 			return bareValue(s, start, unlimited)
 		}
 	case at(s, i+len("Basic")) == ' ' && strings.EqualFold(s[i:i+len("Basic")], "Basic"):

@@ -71,7 +71,7 @@ func (l *priceList) table() []byte {
 	b.WriteString(strings.ReplaceAll(header, "\r\n", "\n"))
 	fmt.Fprintf(&b, "#\n# Source: %s\n\nformat 1\nas-of %s\n", l.Source, l.date())
 
-	// A provider must follow those it resells, and in the source those resell fewer than it does.
+	// A provider must follow those it resells, which in the source resell nothing themselves.
 	providers := slices.Clone(l.Providers)
 	slices.SortStableFunc(providers, func(a, b provider) int { return cmp.Compare(len(a.Fallback), len(b.Fallback)) })
 	for _, p := range providers {
