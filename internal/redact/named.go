@@ -100,6 +100,9 @@ func namedValue(s string, sep int) span {
 		return span{}
 	}
 	start := sep + 1
+	if strings.HasPrefix(s[sep:], ":=") {
+		start++
+	}
 	assigned := s[sep] == '=' && nameEnd == sep
 	if assigned && startsParameter(s, nameStart) && !isQuote(at(s, start)) {
 		return bareValue(s, start, unlimited)
@@ -204,7 +207,7 @@ func isCode(value, name string) bool {
 	plain := classesIn(value[:end])&digit == 0
 	return hasAnyPrefix(value, "${", "$(", "{", "%s", "%v", "%q") ||
 		value[0] == '$' && skip(value, 1, upper|joiner, unlimited) == len(value) ||
-		plain && (at(value, end) == '(' || at(value, end) == '[') ||
+		(plain || strings.Contains(value[:end], ".")) && (at(value, end) == '(' || at(value, end) == '[') ||
 		plain && end == len(value) && (strings.EqualFold(value, name) || strings.Contains(value, ".") && secrecyOf(value) != public)
 }
 

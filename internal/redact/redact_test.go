@@ -82,6 +82,7 @@ var settings = []string{
 	"\x1b[31m«sk-" + random + "»\x1b[1;31m«gsk_" + random + "»",
 	"key«sk-ant-api03-" + random + "»",
 	"api_key: «my-own-key»\npassword: «123456»",
+	`apiKey := "«abc»"`,
 	`got Bearer «my-very-own-token»`,
 }
 
@@ -107,7 +108,7 @@ var ordinary = []string{
 	"the bearer of bad news", "Bearer authentication is common", "Basic information", "basic arithmetic", "Basic Auth",
 	"max_tokens=100", "max_tokens: 4096", "key=value", "the key: patience", "token: the smallest unit", "token=hello",
 	"Enter your password: it must be long", `input("Password: ") + name + "!"`, "if password == other",
-	"password: case-sensitive", "api_key: string", "the bearer responsibilities",
+	"for _, cookie := range jar", "secret = tls13.New(h)", "password: case-sensitive", "api_key: string", "the bearer responsibilities",
 	`api_key=os.environ["KEY"]`, "api_key=api_key", "api_key=self.api_key", "API_KEY=$API_KEY", "api_key=None", "password=${PW}",
 	"Authorization: required for all staff", "cookie: chocolate chip", "100% sure, 5%d", `C:\new\table`,
 	"https://h.test:8080/a@b", "mailto:ann@h.test", "https://ann@h.test/", "https://h.test/?monkey=1&alt=sse",
