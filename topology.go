@@ -1,0 +1,336 @@
+package agenttrace
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agenttrace/agenttrace/internal/diagram"
+)
+
+// A Topology is a trace folded into a graph: who called whom, and how often.
+// Secrets in its names are masked.
+type Topology struct {
+	Nodes []Node // one per kind and name, sorted by ID
+	Edges []Edge // parent to child, and the MCP overlay; sorted by From, then To; no self-edges
+	// Loops are the back-edges, sorted likewise: recursion, where a node runs
+	// under itself, and returns among sibling agents, where A, B, then A again
+	// gives B -> A. Roots and runs in a [Parallel] group make no returns.
+	Loops []Edge
+}
+
+// A Node stands for all runs of one kind and name, or for an MCP server.
+type Node struct {
+	ID            string // "agent:answer"
+	Kind          Kind
+	Name          string
+	Calls, Errors int
+	Duration      time.Duration // the sum over its runs; 0 for a server
+	Servers       []string      // the MCP servers that offer or served a tool, sorted
+	Usage         Usage         // of an llm or embedding node
+	Cost          float64       // the known part, in US dollars
+	Uncosted      int           // runs whose cost is unknown
+}
+
+// An Edge stands for all direct calls from one node to another.
+type Edge struct {
+	From, To string // node IDs
+	Calls    int
+	Reached  int // how many runs of From made this direct call, failed or not
+}
+
+// Topology folds the trace into a graph. For one root alone, use [Run.Subtree].
+func (tr *Trace) Topology() Topology {
+	hint := min(len(tr.runs), 16)
+	g := grapher{
+		tr:     tr,
+		nodeOf: make([]int32, len(tr.runs)),
+		names:  make(map[string]int32, hint),
+		byName: make([][len(kinds)]int32, 0, hint),
+		nodes:  make([]nodeSum, 0, hint),
+		edges:  edgeSet{list: make([]edgeSum, 0, hint)},
+	}
+	g.addNodes()
+	g.addEdges()
+	g.overlayRegistry()
+	g.addRecursion()
+	return g.topology()
+}
+
+// A grapher builds a Topology. Until the end, nodes go by their index.
+type grapher struct {
+	tr           *Trace
+	nodeOf       []int32             // by run
+	names        map[string]int32    // an index of byName
+	byName       [][len(kinds)]int32 // for each kind, 1 more than the node
+	nodes        []nodeSum
+	edges, loops edgeSet
+	siblings     []int32 // scratch
+}
+
+type nodeSum struct {
+	name                    string
+	kind                    kindCode
+	calls, errors, uncosted int32
+	duration                time.Duration
+	usage                   Usage
+	cost                    money
+
+	onPath      int32 // how many of its runs are above the one being visited
+	under, turn int32 // 1 more than the parent it last ran under, and when it first did
+	rank        int32 // its place in the Topology
+}
+
+func (n *nodeSum) count(r *record) {
+	n.calls++
+	if r.has(failed) {
+		n.errors++
+	}
+}
+
+func (g *grapher) node(kind kindCode, name string) int32 {
+	at, ok := g.names[name]
+	if ok && g.byName[at][kind] != 0 {
+		return g.byName[at][kind] - 1
+	}
+	// Names that are masked alike make one node.
+	shown := cmp.Or(g.tr.redactor.Text(name), unnamed)
+	if !ok && shown != name {
+		if at, ok = g.names[shown]; !ok {
+			g.names[shown] = int32(len(g.byName))
+		}
+	}
+	if !ok {
+		at = int32(len(g.byName))
+		g.byName = append(g.byName, [len(kinds)]int32{})
+	}
+	g.names[name] = at
+	if g.byName[at][kind] == 0 {
+		g.nodes = append(g.nodes, nodeSum{name: shown, kind: kind})
+		g.byName[at][kind] = int32(len(g.nodes))
+	}
+	return g.byName[at][kind] - 1
+}
+
+func (g *grapher) addNodes() {
+	for i, r := range g.tr.runs {
+		g.nodeOf[i] = g.node(g.tr.links[i].kind, r.name)
+		n := &g.nodes[g.nodeOf[i]]
+		n.count(r)
+		n.duration += r.duration()
+		if r.kind.isModel() || r.has(hasCost) {
+			s := g.tr.run(i).share()
+			n.usage.add(s.usage)
+			n.cost.add(s.cost)
+			if s.uncosted {
+				n.uncosted++
+			}
+		}
+	}
+}
+
+type edgeSum struct {
+	from, to       int32
+	calls, reached int32
+	lastCaller     int32
+}
+
+// count adds a call by the given run. One run's calls must be counted together.
+func (e *edgeSum) count(caller int32) {
+	e.calls++
+	if e.lastCaller != caller {
+		e.reached, e.lastCaller = e.reached+1, caller
+	}
+}
+
+type edgeSet struct {
+	list  []edgeSum
+	index map[uint64]int32 // made once the list is too long to search
+}
+
+func (s *edgeSet) get(from, to int32) *edgeSum {
+	key := func(from, to int32) uint64 { return uint64(from)<<32 | uint64(to) }
+	if s.index == nil {
+		for i := range s.list {
+			if e := &s.list[i]; e.from == from && e.to == to {
+				return e
+			}
+		}
+		if len(s.list) == 16 {
+			s.index = map[uint64]int32{}
+			for i, e := range s.list {
+				s.index[key(e.from, e.to)] = int32(i)
+			}
+		}
+	}
+	if s.index != nil {
+		if i, ok := s.index[key(from, to)]; ok {
+			return &s.list[i]
+		}
+		s.index[key(from, to)] = int32(len(s.list))
+	}
+	s.list = append(s.list, edgeSum{from: from, to: to, lastCaller: none})
+	return &s.list[len(s.list)-1]
+}
+
+func (g *grapher) edge(from, to int32) *edgeSum { return g.edges.get(from, to) }
+
+func (g *grapher) addEdges() {
+	links := g.tr.links
+	serve := func(i int32) {
+		if links[i].kind == toolCode {
+			if server := g.tr.runs[i].rare().server; server != "" {
+				g.overlayCall(i, server)
+			}
+		}
+	}
+	for p := range int32(len(links)) {
+		if links[p].parent == none {
+			serve(p)
+		}
+		g.siblings = g.siblings[:0]
+		for c := links[p].firstChild; c != none; c = links[c].nextSibling {
+			if g.nodeOf[c] != g.nodeOf[p] {
+				g.edge(g.nodeOf[p], g.nodeOf[c]).count(p)
+			}
+			serve(c)
+			if links[c].kind == agentCode && g.tr.runs[c].group == 0 {
+				g.siblings = append(g.siblings, c)
+			}
+		}
+		if len(g.siblings) > 2 {
+			g.addReturns(p)
+		}
+	}
+}
+
+// addReturns finds the back-edges among g.siblings, the agents under one parent.
+func (g *grapher) addReturns(parent int32) {
+	runs := g.tr.runs
+	// Events may arrive in any order, so their own times are the better guide.
+	byTime := !slices.ContainsFunc(g.siblings, func(i int32) bool { return runs[i].read().textID == "" })
+	if byTime {
+		slices.SortStableFunc(g.siblings, func(a, b int32) int { return cmp.Compare(runs[a].start, runs[b].start) })
+	}
+	follows := func(next, prev *record) bool {
+		if byTime && prev.end != next.start {
+			return prev.has(ended) && prev.end < next.start
+		}
+		return prev.has(ended) && (byTime && prev.start < prev.end || prev.endOrder < next.order)
+	}
+	for turn, i := range g.siblings {
+		n := &g.nodes[g.nodeOf[i]]
+		if n.under != parent+1 {
+			n.under, n.turn = parent+1, int32(turn)
+			continue
+		}
+		if prev := g.siblings[turn-1]; g.nodes[g.nodeOf[prev]].turn > n.turn && follows(runs[i], runs[prev]) {
+			g.loops.get(g.nodeOf[prev], g.nodeOf[i]).count(prev)
+		}
+	}
+}
+
+// addRecursion finds the calls to a node that is already running further up.
+func (g *grapher) addRecursion() {
+	links, path := g.tr.links, g.siblings[:0]
+	g.tr.walkAll(func(i, depth int) {
+		if links[i].firstChild == none {
+			return
+		}
+		for _, n := range path[depth:] {
+			g.nodes[n].onPath--
+		}
+		from := g.nodeOf[i]
+		path = append(path[:depth], from)
+		g.nodes[from].onPath++
+		for c := links[i].firstChild; c != none; c = links[c].nextSibling {
+			// A model run under itself is one call seen twice.
+			if to := g.nodeOf[c]; g.nodes[to].onPath > 0 && (to != from || !links[c].kind.isModel()) {
+				g.loops.get(from, to).count(int32(i))
+			}
+		}
+	})
+}
+
+func (g *grapher) topology() Topology {
+	if len(g.nodes) == 0 {
+		return Topology{}
+	}
+	order, size := g.nodeOf[:0], 0
+	for i, n := range g.nodes {
+		order = append(order, int32(i))
+		size += len(kinds[n.kind]) + 1 + len(n.name)
+	}
+	slices.SortFunc(order, func(i, j int32) int {
+		a, b := &g.nodes[i], &g.nodes[j]
+		if a.kind != b.kind {
+			return cmp.Compare(a.kind, b.kind) // the codes are in alphabetical order
+		}
+		return strings.Compare(a.name, b.name)
+	})
+	var ids strings.Builder // one allocation for all
+	ids.Grow(size)
+	t := Topology{Nodes: make([]Node, len(order))}
+	for rank, i := range order {
+		n, from := &g.nodes[i], ids.Len()
+		n.rank = int32(rank)
+		ids.WriteString(string(kinds[n.kind]))
+		ids.WriteByte(':')
+		ids.WriteString(n.name)
+		out := &t.Nodes[rank]
+		out.ID, out.Kind, out.Name = ids.String()[from:], kinds[n.kind], n.name
+		out.Calls, out.Errors, out.Duration = int(n.calls), int(n.errors), n.duration
+		out.Usage, out.Cost, out.Uncosted = n.usage, n.cost.usd(), int(n.uncosted)
+	}
+	t.Edges, t.Loops = g.sorted(g.edges.list, t.Nodes), g.sorted(g.loops.list, t.Nodes)
+	for _, e := range g.edges.list {
+		if from, to := &t.Nodes[e.from], &t.Nodes[e.to]; from.Kind == MCP {
+			to.Servers = append(to.Servers, from.Name)
+		}
+	}
+	return t
+}
+
+// sorted renumbers the list's nodes by rank, sorts it, and returns it as edges.
+func (g *grapher) sorted(list []edgeSum, nodes []Node) []Edge {
+	if len(list) == 0 {
+		return nil
+	}
+	for i := range list {
+		e := &list[i]
+		e.from, e.to = g.nodes[e.from].rank, g.nodes[e.to].rank
+	}
+	slices.SortFunc(list, func(a, b edgeSum) int {
+		if a.from != b.from {
+			return int(a.from - b.from)
+		}
+		return int(a.to - b.to)
+	})
+	edges := make([]Edge, len(list))
+	for i, e := range list {
+		edges[i] = Edge{nodes[e.from].ID, nodes[e.to].ID, int(e.calls), int(e.reached)}
+	}
+	return edges
+}
+
+// String returns each node with its counts, and under it the calls it made.
+func (t Topology) String() string { return t.diagram().Text() }
+
+// Mermaid returns the topology as a Mermaid flowchart, with a shape and colour
+// per kind. Back-edges are dotted.
+func (t Topology) Mermaid() string { return t.diagram().Mermaid() }
+
+func (t Topology) diagram() diagram.Graph {
+	var g diagram.Graph
+	for _, n := range t.Nodes {
+		g.Nodes = append(g.Nodes, diagram.Node{ID: n.ID, Kind: string(n.Kind), Name: n.Name, Calls: n.Calls, Errors: n.Errors})
+	}
+	for _, e := range t.Edges {
+		g.Edges = append(g.Edges, diagram.Edge(e))
+	}
+	for _, e := range t.Loops {
+		g.Loops = append(g.Loops, diagram.Edge(e))
+	}
+	return g
+}
