@@ -204,6 +204,9 @@ func isPlumbing(name string) bool {
 // Snapshot returns tr, so that a check can take a Tracer or a Trace.
 func (tr *Trace) Snapshot() *Trace { return tr }
 
+// Len returns the number of runs.
+func (tr *Trace) Len() int { return len(tr.runs) }
+
 // Redact returns s with secrets masked, as they are in all of the trace's
 // output: the shapes of providers' keys, credentials that [Transport] saw, and
 // the patterns given to [Redact]. A JSON object, array or string stays valid JSON.

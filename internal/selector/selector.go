@@ -12,13 +12,13 @@ import (
 
 // A Selector picks out runs.
 type Selector struct {
-	Text             string // as written
-	Kind             string // "" for any
-	Name, Server     string // patterns
-	Quoted           bool   // the name was written in quotes
-	Root, OK, Failed bool
-	Tags             []string
-	Meta             map[string]string
+	Text                 string // as written
+	Kind                 string // "" for any
+	Name, Server         string // patterns
+	Quoted, ServerQuoted bool   // written in quotes
+	Root, OK, Failed     bool
+	Tags                 []string
+	Meta                 map[string]string
 }
 
 // An Edge is a call from one selection to another.
@@ -247,7 +247,7 @@ func (p *parser) qualifier(s *Selector) {
 		if s.Server != "" || s.Kind == "mcp" {
 			reject("the server is given twice")
 		}
-		if s.Server = value; valueQuoted {
+		if s.Server, s.ServerQuoted = value, valueQuoted; valueQuoted {
 			s.Server = Escape(value)
 		}
 	case !valueQuoted && strings.ContainsAny(value, "*,"):
