@@ -42,9 +42,11 @@ func decode(s *Scanner) any {
 // agree holds the package to encoding/json on one input.
 func agree(t *testing.T, data []byte) {
 	t.Helper()
-	var text string
-	if err := json.Unmarshal(AppendString(nil, data), &text); err != nil || text != string([]rune(string(data))) {
-		t.Fatalf("AppendString(%q) reads back as %q, %v", data, text, err)
+	var quoted bytes.Buffer
+	enc := json.NewEncoder(&quoted)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(string(data)); err != nil || string(AppendString(nil, data))+"\n" != quoted.String() {
+		t.Fatalf("AppendString(%q) = %s, want %s", data, AppendString(nil, data), &quoted)
 	}
 	if len(data) > 10_000 {
 		return // may pass the depth limit of encoding/json
@@ -61,6 +63,14 @@ func agree(t *testing.T, data []byte) {
 	}
 	if err != nil || !utf8.Valid(data) {
 		return
+	}
+	if value := bytes.TrimSpace(data); value[0] == '{' || value[0] == '[' {
+		var f Framer
+		for n := range len(value) + 1 {
+			if end, ok := f.End(value[:n]); ok != (n == len(value)) || ok && end != n {
+				t.Fatalf("Framer.End(%q) = %d, %v", value[:n], end, ok)
+			}
+		}
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("%q: got %#v, want %#v", data, got, want)
@@ -85,6 +95,7 @@ func TestAgreesWithEncodingJSON(t *testing.T) {
 
 func FuzzScanner(f *testing.F) {
 	f.Add([]byte(sample))
+	f.Add([]byte("\b\f\u2028\u2029\ufffd\xff\x7f<&"))
 	f.Fuzz(agree)
 }
 

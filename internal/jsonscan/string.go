@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -128,39 +129,31 @@ func unescape(dst, text []byte) []byte {
 	}
 }
 
-// AppendString appends text to dst as a JSON string. A byte that is not UTF-8 becomes U+FFFD.
-// Unlike encoding/json it leaves <, > and & alone, so the result is not for embedding in HTML.
+// AppendString appends text to dst as a JSON string. It is spelt as by encoding/json with HTML escaping
+// off, so a byte that is not UTF-8 becomes U+FFFD, and the result is not for embedding in a page.
 func AppendString[T ~string | ~[]byte](dst []byte, text T) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	start := 0
 	for i := 0; i < len(text); {
-		c := text[i]
-		if c >= utf8.RuneSelf {
-			if _, size := utf8.DecodeRuneInString(string(text[i:min(i+utf8.UTFMax, len(text))])); size > 1 {
+		r, size := rune(text[i]), 1
+		if r >= utf8.RuneSelf {
+			r, size = utf8.DecodeRuneInString(string(text[i:min(i+utf8.UTFMax, len(text))]))
+			if size > 1 && r != '\u2028' && r != '\u2029' {
 				i += size
 				continue
 			}
-		} else if c >= ' ' && c != '"' && c != '\\' {
+		} else if r >= ' ' && r != '"' && r != '\\' {
 			i++
 			continue
 		}
 		dst = append(dst, text[start:i]...)
-		switch {
-		case c == '"' || c == '\\':
-			dst = append(dst, '\\', c)
-		case c == '\n':
-			dst = append(dst, `\n`...)
-		case c == '\r':
-			dst = append(dst, `\r`...)
-		case c == '\t':
-			dst = append(dst, `\t`...)
-		case c < ' ':
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		default:
-			dst = utf8.AppendRune(dst, utf8.RuneError)
+		if short := strings.IndexRune("\"\\\b\f\n\r\t", r); short >= 0 {
+			dst = append(dst, '\\', `"\bfnrt`[short])
+		} else {
+			dst = append(dst, '\\', 'u', hex[r>>12], hex[r>>8&15], hex[r>>4&15], hex[r&15])
 		}
-		i++
+		i += size
 		start = i
 	}
 	return append(append(dst, text[start:]...), '"')
