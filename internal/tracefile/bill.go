@@ -17,7 +17,7 @@ type bill struct {
 	extras            price.Extras
 	cost              float64
 	hasUsage, hasCost bool
-	hasTotal          bool
+	hasTotal, garbled bool
 }
 
 // readBill reads a usage_metadata object.
@@ -27,6 +27,7 @@ func readBill(value []byte) bill {
 	for key := range s.Object() {
 		b.readMember(key, s)
 	}
+	b.hasUsage = b.hasUsage && !b.garbled
 	return b
 }
 
@@ -66,6 +67,8 @@ func (b *bill) readMember(key []byte, s *jsonscan.Scanner) {
 func (b *bill) readCount(count *int, s *jsonscan.Scanner) {
 	if n, ok := readAmount(s); ok && n < math.MaxInt {
 		*count, b.hasUsage = int(n), true
+	} else {
+		b.garbled = true
 	}
 }
 

@@ -87,9 +87,7 @@ func (d *tracesageDecoder) Record(s *jsonscan.Scanner) {
 	case e.Time.IsZero():
 		s.Fail(`the tracesage event has no "timestamp"`)
 	default:
-		if len(d.roots) > 0 {
-			d.eventsUnder[root]++
-		}
+		d.eventsUnder[root]++
 		if strings.HasPrefix(e.Type, "run_") {
 			return // synthetic
 		}
