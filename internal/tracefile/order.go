@@ -18,13 +18,19 @@ func (t *Trace) order() error {
 	return nil
 }
 
+// sortedIndexes returns the indexes of items in their stable order.
+func sortedIndexes[T any](items []T, compare func(a, b *T) int) []int {
+	indexes := make([]int, len(items))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	slices.SortFunc(indexes, func(a, b int) int { return cmp.Or(compare(&items[a], &items[b]), a-b) })
+	return indexes
+}
+
 // sortLarge is a stable sort that moves each item once, along the cycles of the permutation.
 func sortLarge[T any](items []T, compare func(a, b *T) int) {
-	from := make([]int, len(items))
-	for i := range from {
-		from[i] = i
-	}
-	slices.SortFunc(from, func(a, b int) int { return cmp.Or(compare(&items[a], &items[b]), a-b) })
+	from := sortedIndexes(items, compare)
 	for first := range from {
 		for i := first; from[i] != i; {
 			next := from[i]
@@ -73,7 +79,8 @@ func sequence(runs []Run) error {
 	type links struct{ child, sibling int }
 	tree := slices.Repeat([]links{{none, none}}, len(runs))
 	var tops []int
-	for i := len(runs) - 1; i >= 0; i-- {
+	byStart := sortedIndexes(runs, func(a, b *Run) int { return a.Start.Compare(b.Start) })
+	for _, i := range slices.Backward(byStart) {
 		if p, ok := index[runs[i].ParentID]; ok && runs[i].ParentID != "" {
 			tree[i].sibling, tree[p].child = tree[p].child, i
 		} else {
@@ -118,7 +125,7 @@ func sequence(runs []Run) error {
 	for _, top := range slices.Backward(tops) {
 		tour(top)
 	}
-	for i := range runs { // those in or under a cycle of parents
+	for _, i := range byStart { // those in or under a cycle of parents
 		tour(i)
 	}
 

@@ -1,0 +1,231 @@
+package filetest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/agenttrace/agenttrace"
+)
+
+// A program makes random use of every way to record, and of every way to do it wrongly.
+type program struct {
+	*rand.Rand
+	tracer *agenttrace.Tracer
+	ids    []string // of spans and events so far
+	budget int
+}
+
+func pick[T any](p *program, choices ...T) T { return choices[p.IntN(len(choices))] }
+
+func (p *program) oneIn(n int) bool { return p.IntN(n) == 0 }
+
+func (p *program) kind() agenttrace.Kind {
+	if p.oneIn(60) {
+		return "odd"
+	}
+	return pick(p, agenttrace.Auto, agenttrace.Auto, agenttrace.Agent, agenttrace.Agent, agenttrace.Chain, agenttrace.Tool, agenttrace.Tool,
+		agenttrace.LLM, agenttrace.LLM, agenttrace.LLM, agenttrace.Retriever, agenttrace.Prompt, agenttrace.Parser, agenttrace.Embedding)
+}
+
+func (p *program) text() string {
+	return pick(p, "plan", "search", "write", "gpt-4o", "own-model", "free-model", "RunnableLambda", "", `say "hi"\`, "a\nb\x00\b", "潮汐 🌊\u2028", "<b>&", "null")
+}
+
+func (p *program) payload() any {
+	call := agenttrace.ToolCall{ID: "c1", Name: p.text(), Args: json.RawMessage(pick(p, `{"q":1}`, `{broken`, ``))}
+	return pick[any](p, nil, p.text(), "", (*int)(nil), uint64(1<<64-1), 0.1, true, []any{}, make(chan int),
+		map[string]any{"q": p.text(), "deep": []any{map[string]any{"n": nil}}},
+		agenttrace.Message{Role: "assistant", ToolCalls: []agenttrace.ToolCall{call}, FinishReason: "tool_calls"},
+		[]agenttrace.Message{{Role: "user", Content: p.text()}, {Role: "tool", ToolCallID: "c1"}},
+		[]agenttrace.Message{{Content: "no role"}}, []agenttrace.Message(nil),
+		[]agenttrace.Document{{ID: "d", Content: p.text(), Score: 0.25, Meta: map[string]string{"k": p.text()}}}, []agenttrace.Document{})
+}
+
+func (p *program) usage() agenttrace.Usage {
+	return pick(p, agenttrace.Usage{}, agenttrace.Usage{Input: 100, Output: 20}, agenttrace.Usage{Input: 100, Output: 20},
+		agenttrace.Usage{Input: 900 + p.IntN(99), Output: 70, CacheRead: 300, CacheWrite: 11, Reasoning: 7}, agenttrace.Usage{Input: -1})
+}
+
+func (p *program) span(ctx context.Context, depth int) {
+	p.budget--
+	ctx, span := agenttrace.Start(ctx, p.kind(), p.text())
+	p.ids = append(p.ids, span.ID())
+	for _, set := range []func(){
+		func() { span.SetInput(p.payload()) },
+		func() { span.SetOutput(p.payload()) },
+		func() { span.SetUsage(p.usage()) },
+		func() { span.SetUsage(p.usage()) },
+		func() { span.SetModel(p.text()) },
+		func() { span.SetCost(pick(p, 0, p.Float64(), 1e-9)) },
+		func() { span.SetServer(pick(p, "docs", "tickets")) },
+		func() { span.SetMeta(p.text(), p.text()) },
+		func() { span.Tag(p.text(), p.text()) },
+		func() { time.Sleep(time.Duration(p.IntN(3)) * 1234567) },
+		span.Chunk,
+		func() { ctx = agenttrace.Parallel(ctx) },
+		p.event,
+	} {
+		if p.oneIn(4) {
+			set()
+		}
+	}
+	for n := p.IntN(4); n > 0 && depth < 5 && p.budget > 0; n-- {
+		p.span(ctx, depth+1)
+	}
+	if p.oneIn(25) {
+		return
+	}
+	err := pick(p, nil, nil, nil, errors.New(p.text()))
+	if span.End(&err); p.oneIn(25) {
+		span.Tag("late")
+	}
+}
+
+func (p *program) event() {
+	id := func() string { return fmt.Sprint("event-", p.IntN(8)) }
+	e := agenttrace.Event{
+		Type: pick(p, agenttrace.ChainStart, agenttrace.ChainEnd, agenttrace.ChainError, agenttrace.ToolStart, agenttrace.ToolEnd,
+			agenttrace.ChatModelStart, agenttrace.LLMStart, agenttrace.LLMEnd, agenttrace.LLMError, agenttrace.RetrieverStart,
+			agenttrace.AgentAction, agenttrace.AgentAction, agenttrace.AgentFinish, "unknown"),
+		RunID: id(), ParentID: pick(p, "", id(), id(), "never-seen", pick(p, p.ids...)),
+		Name: p.text(), Input: p.payload(), Output: p.payload(),
+		Time: pick(p, time.Time{}, time.Time{}, time.Now().Add(-time.Hour), time.Unix(0, 0), time.Unix(-5, 0)),
+	}
+	if p.oneIn(3) {
+		e.Usage = new(p.usage())
+	}
+	p.tracer.Emit(e)
+}
+
+// randomTrace records under a fake clock, where most times tie.
+func randomTrace(t *testing.T, seed uint64) (tr *agenttrace.Trace) {
+	synctest.Test(t, func(*testing.T) {
+		p := &program{Rand: rand.New(rand.NewPCG(seed, 5)), budget: 30}
+		p.tracer = agenttrace.New(
+			pick(p, nil, agenttrace.Callers()),
+			pick(p, nil, nil, nil, agenttrace.MaxRuns(12)),
+			pick(p, nil, agenttrace.WithPrice("gpt-4o", agenttrace.Price{Input: -1})), // unknown, though the built-in table has it
+			agenttrace.WithPrice("own-model", agenttrace.Price{Input: 1.7, Output: 3.3}),
+			agenttrace.WithPrice("free-model", agenttrace.Price{}),
+		)
+		for range p.IntN(3) {
+			p.tracer.RegisterMCP(pick(p, "docs", "idle"), []string{"search", p.text()}[:p.IntN(3)]...)
+		}
+		for range p.IntN(5) {
+			p.span(agenttrace.NewContext(context.Background(), p.tracer), 0)
+		}
+		tr = p.tracer.Snapshot()
+	})
+	return tr
+}
+
+// pricedWrapperOfUnpricedCall reports whether tr may have a run whose cost a file leaves out, since no total counts it.
+func pricedWrapperOfUnpricedCall(tr *agenttrace.Trace) bool {
+	return slices.ContainsFunc(all(tr), func(outer agenttrace.Run) bool {
+		_, priced := outer.Cost()
+		isModel := outer.Kind() == agenttrace.LLM || outer.Kind() == agenttrace.Embedding
+		return priced && isModel && slices.ContainsFunc(all(outer.Subtree()), func(inner agenttrace.Run) bool {
+			_, used := inner.Usage()
+			_, priced := inner.Cost()
+			return inner.Kind() == outer.Kind() && used && !priced
+		})
+	})
+}
+
+const seeds = 400
+
+func TestAnyTraceSurvivesOurFormat(t *testing.T) {
+	seen := map[agenttrace.ProblemKind]bool{}
+	for seed := range uint64(seeds) {
+		tr := randomTrace(t, seed)
+		file := written(t, tr.WriteJSON)
+		back := read(t, file)
+		if same(t, "topology and totals", shape(back), shape(tr)); !pricedWrapperOfUnpricedCall(tr) {
+			same(t, "trace", describe(back, exactly), describe(tr, exactly))
+			same(t, "tree", back.String(), tr.String())
+		}
+		same(t, "file written again", string(written(t, back.WriteJSON)), string(file))
+		if t.Failed() {
+			t.Fatalf("seed %d", seed)
+		}
+		for _, kind := range problemKinds(tr) {
+			seen[kind] = true
+		}
+	}
+	// A lost context needs a model call over HTTP.
+	if len(seen) < 9 {
+		t.Errorf("the random traces had only these kinds of problem: %v", seen)
+	}
+}
+
+func TestZeroTraceSurvives(t *testing.T) {
+	if runs := all(read(t, written(t, new(agenttrace.Trace).WriteJSON))); len(runs) != 0 {
+		t.Errorf("got %v, want no runs", runs)
+	}
+}
+
+func TestWrittenFilesHoldNoSecret(t *testing.T) {
+	key := "sk-" + strings.Repeat("a1B2", 10)
+	for _, secret := range []string{key, "customer-4711"} {
+		tracer := agenttrace.New(agenttrace.Redact(regexp.MustCompile(`customer-\d+`)))
+		tracer.RegisterMCP(secret, secret)
+		message := agenttrace.Message{Content: secret, ToolCallID: secret, ToolCalls: []agenttrace.ToolCall{{ID: secret, Name: secret, Args: json.RawMessage(`"` + secret + `"`)}}}
+		for _, e := range []agenttrace.Event{
+			{Type: agenttrace.LLMStart, RunID: secret + "1", ParentID: secret + "3", Name: secret, Server: secret, Input: message, Tags: []string{secret}},
+			{Type: agenttrace.LLMError, RunID: secret + "1", Model: secret, Err: secret, Output: secret, Meta: map[string]string{secret: secret}},
+			{Type: agenttrace.AgentAction, RunID: secret + "1", Name: secret, Input: secret},
+			{Type: agenttrace.ToolStart, RunID: secret + "2", ParentID: secret + "1", Kind: agenttrace.Kind(secret)},
+			{Type: agenttrace.EventType(secret), RunID: secret},
+		} {
+			tracer.Emit(e)
+		}
+		file := written(t, tracer.Snapshot().WriteJSON)
+		if bytes.Contains(file, []byte(secret)) {
+			t.Errorf("the file holds %s:\n%s", secret, file)
+		}
+		back := read(t, file)
+		if runs := all(back); len(runs) != 2 || !slices.Equal(runs[0].Children(), runs[1:]) {
+			t.Errorf("masking the ids changed the tree:\n%v", back)
+		}
+		same(t, "problems", problemKinds(back), problemKinds(tracer.Snapshot()))
+	}
+}
+
+func TestBytesThatAreNotUTF8StillGiveAReadableFile(t *testing.T) {
+	tracer := agenttrace.New()
+	for _, id := range []string{"\xfe", "\xff"} {
+		tracer.Emit(agenttrace.Event{Type: agenttrace.ToolStart, RunID: id, Name: "a\xff", Input: json.RawMessage("\"b\xff\"")})
+	}
+	runs := all(read(t, written(t, tracer.Snapshot().WriteJSON)))
+	if len(runs) != 2 || runs[0].Name() != "a\ufffd" || string(runs[0].Input()) != "\"b\ufffd\"" {
+		t.Errorf("got %v with input %s", runs, runs[0].Input())
+	}
+}
+
+type fullDisk struct{ writes int }
+
+var errFull = errors.New("disk full")
+
+func (d *fullDisk) Write([]byte) (int, error) {
+	d.writes++
+	return 0, errFull
+}
+
+func TestWriteStopsAtTheFirstError(t *testing.T) {
+	for _, n := range []int{1, 5000} {
+		var disk fullDisk
+		if err := syntheticTrace(n).WriteJSON(&disk); !errors.Is(err, errFull) || disk.writes != 1 {
+			t.Errorf("%d runs: got %v after %d writes, want the writer's error after 1", n, err, disk.writes)
+		}
+	}
+}
