@@ -1,0 +1,176 @@
+package layout
+
+import "slices"
+
+// maxBends bounds the cells spent on leading long edges around nodes. A deep graph could need
+// one for every pair of nodes; past the bound, the remaining edges take the direct way.
+const maxBends = 50_000
+
+// A cell is a place in a column: a node in an even column, a label in an odd one, or a bend in either.
+type cell struct {
+	role        role
+	column, row int
+	width       int
+	above       float64 // room taken above y
+	below       float64
+	y           float64
+	left, right []*cell // neighbours in the adjacent columns
+}
+
+type role int
+
+const (
+	nodeCell role = iota
+	labelCell
+	bendCell
+)
+
+// A track is the cells that an edge passes through, from left to right. A self-edge has none.
+type track struct {
+	cells    []*cell
+	leftward bool
+}
+
+type grid struct {
+	columns [][]*cell
+	nodes   []*cell
+	tracks  []track
+}
+
+func newGrid(nodes []Node, edges []Edge) *grid {
+	leftward, sorted := direct(len(nodes), edges)
+	ends := func(i int) (left, right int) {
+		if leftward[i] {
+			return edges[i].To, edges[i].From
+		}
+		return edges[i].From, edges[i].To
+	}
+	next := make([][]int, len(nodes))
+	for i := range edges {
+		if l, r := ends(i); l != r {
+			next[l] = append(next[l], r)
+		}
+	}
+
+	g := &grid{tracks: make([]track, len(edges))}
+	for i, rank := range ranks(nodes, next, sorted) {
+		g.nodes = append(g.nodes, g.add(nodeCell, 2*rank, nodes[i].Width, NodeHeight+12))
+	}
+
+	// Long edges to one node share their bends, and so merge into one line.
+	type bendKey struct {
+		end    *cell
+		column int
+		back   bool
+	}
+	bends := map[bendKey]*cell{}
+	for i, e := range edges {
+		l, r := ends(i)
+		start, end := g.nodes[l], g.nodes[r]
+		if start == end {
+			start.above = NodeHeight/2 + selfLoopRise + LabelHeight
+			continue
+		}
+		last := g.add(labelCell, start.column+1, e.LabelWidth, LabelHeight+3)
+		link(start, last)
+		cells := []*cell{start, last}
+		if len(bends) < maxBends {
+			linked := false // whether last already leads on to the end
+			for column := last.column + 1; column < end.column; column++ {
+				key := bendKey{end, column, e.Back || leftward[i]}
+				bend, shared := bends[key]
+				if !shared {
+					bend = g.add(bendCell, column, 0, 10)
+					bends[key] = bend
+				}
+				if !linked {
+					link(last, bend)
+				}
+				last, linked = bend, shared
+				cells = append(cells, bend)
+			}
+			if !linked {
+				link(last, end)
+			}
+		}
+		g.tracks[i] = track{append(cells, end), leftward[i]}
+	}
+	return g
+}
+
+func (g *grid) add(r role, column, width int, height float64) *cell {
+	for len(g.columns) <= column {
+		g.columns = append(g.columns, nil)
+	}
+	c := &cell{role: r, column: column, row: len(g.columns[column]), width: width, above: height / 2, below: height / 2}
+	g.columns[column] = append(g.columns[column], c)
+	return c
+}
+
+func link(left, right *cell) {
+	left.right = append(left.right, right)
+	right.left = append(right.left, left)
+}
+
+// direct chooses the edges that run right to left, so that the graph has no cycle,
+// and sorts the nodes so that each comes before those to its right.
+func direct(n int, edges []Edge) (leftward []bool, sorted []int) {
+	leftward = make([]bool, len(edges))
+	out := make([][]int, n)
+	for i, e := range edges {
+		left := e.From
+		if e.Back && e.To < e.From {
+			left, leftward[i] = e.To, true
+		}
+		out[left] = append(out[left], i)
+	}
+	seen, onPath := make([]bool, n), make([]bool, n)
+	var visit func(v int)
+	visit = func(v int) {
+		seen[v], onPath[v] = true, true
+		for _, i := range out[v] {
+			switch w := edges[i].From + edges[i].To - v; {
+			case onPath[w]:
+				leftward[i] = !leftward[i]
+			case !seen[w]:
+				visit(w)
+			}
+		}
+		onPath[v] = false
+		sorted = append(sorted, v)
+	}
+	for v := range n {
+		if !seen[v] {
+			visit(v)
+		}
+	}
+	slices.Reverse(sorted)
+	return leftward, sorted
+}
+
+// ranks puts each node one step right of the rightmost node that leads to it.
+func ranks(nodes []Node, next [][]int, sorted []int) []int {
+	rank := make([]int, len(nodes))
+	reached := make([]bool, len(nodes))
+	push := func() {
+		for _, v := range sorted {
+			for _, w := range next[v] {
+				rank[w], reached[w] = max(rank[w], rank[v]+1), true
+			}
+		}
+	}
+	push()
+	aligned := 0
+	for v, n := range nodes {
+		if n.Aligned {
+			aligned = max(aligned, rank[v])
+		}
+	}
+	for v, n := range nodes {
+		if n.Aligned && !reached[v] {
+			rank[v] = aligned
+		}
+	}
+	push()
+	return rank
+}
