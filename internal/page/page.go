@@ -25,9 +25,13 @@ type Page struct {
 	layouts map[string]Ref
 }
 
-// New returns an empty page whose text is masked by r.
-func New(r Redactor) *Page {
-	return &Page{store: newStore(r), nameIDs: map[[2]string]NodeID{}, layouts: map[string]Ref{}}
+// New returns an empty page whose text is masked by redact.
+func New(redact func(string) string) *Page {
+	return &Page{
+		store:   store{redact: redact, budget: textBudget, texts: map[string]Ref{}, values: map[string]Ref{}},
+		nameIDs: map[[2]string]NodeID{},
+		layouts: map[string]Ref{},
+	}
 }
 
 // A Notice is a failed check or a problem with the trace.

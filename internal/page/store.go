@@ -15,52 +15,34 @@ const (
 	keptOfText = 200
 )
 
-// A Redactor masks secrets.
-type Redactor interface {
-	Text(string) string
-	JSON([]byte) []byte
-}
-
 // A Ref is the number of a line in the page's data. Zero refers to nothing.
 type Ref int
 
 // A store holds JSON values, one to a line, which the browser parses as it needs them.
 // Equal values share a line: a prompt sent a thousand times is stored once.
 type store struct {
-	redactor Redactor
-	lines    bytes.Buffer
-	count    Ref
-	texts    map[string]Ref
-	payloads map[string]Ref
-	values   map[string]Ref
-	budget   int
-	clipped  int
-	err      error
+	redact  func(string) string
+	lines   bytes.Buffer
+	count   Ref
+	texts   map[string]Ref
+	values  map[string]Ref
+	budget  int
+	clipped int
+	err     error
 }
 
-func newStore(r Redactor) store {
-	return store{redactor: r, budget: textBudget, texts: map[string]Ref{}, payloads: map[string]Ref{}, values: map[string]Ref{}}
-}
-
-// Text stores s, redacted.
+// Text stores text, redacted.
 func (s *store) Text(text string) Ref {
 	ref, ok := s.texts[text]
 	if !ok && text != "" {
-		ref = s.addText(s.redactor.Text(text))
+		ref = s.addText(s.redact(text))
 		s.texts[text] = ref
 	}
 	return ref
 }
 
-// JSON stores a JSON payload, redacted. It is kept as text, so that large numbers and the order of keys survive.
-func (s *store) JSON(payload []byte) Ref {
-	ref, ok := s.payloads[string(payload)]
-	if !ok && len(payload) > 0 {
-		ref = s.addText(string(s.redactor.JSON(payload)))
-		s.payloads[string(payload)] = ref
-	}
-	return ref
-}
+// JSON stores a payload as text, so that large numbers and the order of keys survive in the browser.
+func (s *store) JSON(payload []byte) Ref { return s.Text(string(payload)) }
 
 func (s *store) addText(text string) Ref {
 	line := s.marshal(text)

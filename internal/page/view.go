@@ -81,7 +81,7 @@ func (p *Page) AddView(nodes []Node, edges []Edge) Ref {
 	v.HiddenNodes, v.HiddenEdges = len(nodes)-len(v.Nodes), len(edges)-len(v.Edges)
 	lines := make([]layout.Edge, len(v.Edges))
 	for i, e := range v.Edges {
-		lines[i] = layout.Edge{From: e.From, To: e.To, Back: e.Back, LabelWidth: 10 + utf8.RuneCountInString(e.Label)*13/2}
+		lines[i] = layout.Edge{From: e.From, To: e.To, Back: e.Back, LabelWidth: 14 + utf8.RuneCountInString(e.Label)*13/2}
 	}
 
 	shape := fmt.Sprint(boxes, lines)
@@ -99,7 +99,10 @@ func (p *Page) describe(e Edge, from, to, callerRuns int) drawnEdge {
 		d.Label = "back " + d.Label
 	} else if !d.Overlay && e.Reached < callerRuns {
 		d.Sometimes = true
-		d.Label += fmt.Sprintf(" · %d of %d runs", e.Reached, callerRuns)
+		d.Label = fmt.Sprintf("%d of %d runs", e.Reached, callerRuns)
+		if e.Calls > e.Reached {
+			d.Label += fmt.Sprintf(" · ×%d", e.Calls)
+		}
 	}
 	return d
 }

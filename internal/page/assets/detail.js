@@ -5,8 +5,8 @@ function section(title, action, ...children) {
 }
 
 // facts lays out [name, value] pairs, leaving out those with no value.
-function facts(pairs) {
-  return html("dl", { class: "facts" }, pairs.filter(([, value]) => value).map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
+function facts(pairs, style = "tiles") {
+  return html("dl", { class: `facts ${style}` }, pairs.filter(([, value]) => value).map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
 }
 
 // paged shows a long list a part at a time.
@@ -72,7 +72,7 @@ function runPanel(run) {
         ["Started", detail.started && new Date(detail.started).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" })],
         ["Order", detail.parallel && "in a parallel group"],
         ["ID", label(trace.text(run.id))],
-      ])),
+      ], "lines")),
   ];
 }
 

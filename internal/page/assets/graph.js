@@ -134,7 +134,7 @@ function frameGraph(whole) {
   const pane = $("graph").getBoundingClientRect(), { width, height, nodes } = graph.drawing;
   if (!nodes || pane.width < 60 || pane.height < 40) return;
   const fitting = Math.min((pane.width - 40) / width, (pane.height - 16) / height, 1.1);
-  const scale = whole || fitting >= 0.4 ? fitting : 0.7;
+  const scale = whole || fitting >= 0.5 ? fitting : 0.75;
   const offset = (room, size, wanted) => (size <= room ? (room - size) / 2 : clamp(wanted, room - size - 20, 20));
   aim(offset(pane.width, width * scale, 20 - nodes[0].x * scale), offset(pane.height, height * scale, pane.height / 2 - nodes[0].y * scale), scale);
 }

@@ -135,11 +135,18 @@ async function watch(version) {
 
 function startSplitter() {
   const splitter = $("splitter");
+  let share = 56;
   const move = (percent) => {
-    const share = clamp(Number(splitter.getAttribute("aria-valuenow")) + percent, 10, 90);
-    splitter.setAttribute("aria-valuenow", share);
+    share = clamp(share + percent, 10, 90);
+    splitter.setAttribute("aria-valuenow", Math.round(share));
     $("topology").style.flexBasis = `${share}%`;
   };
+  if (trace.runs.length) {
+    // Start with the height that the graph needs, within reason.
+    const { width, height } = graph.drawing, around = $("topology").clientHeight - $("graph").clientHeight + 32;
+    const needed = (100 * (height * clamp($("graph").clientWidth / width, 0.5, 1) + around)) / $("panes").clientHeight;
+    move(clamp(needed, live ? 56 : 40, 66) - share);
+  }
   splitter.addEventListener("pointerdown", (event) => splitter.setPointerCapture(event.pointerId));
   onDrag(splitter, (_, dy) => move((100 * dy) / $("panes").clientHeight));
   splitter.addEventListener("keydown", (event) => move({ ArrowUp: -5, ArrowDown: 5 }[event.key] ?? 0));

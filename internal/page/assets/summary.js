@@ -12,7 +12,7 @@ function totalsOf(runs, always) {
   return [
     ["Runs", number(sum.runs) + (always && runs.length < trace.runs.length ? ` of ${number(trace.runs.length)}` : "")],
     ["Failed", sum.failed ? html("span", { class: "bad" }, `✕ ${number(sum.failed)}`) : "0"],
-    ["Tokens", (always || sum.tokensIn + sum.tokensOut) && `${number(sum.tokensIn)} in, ${number(sum.tokensOut)} out`],
+    ["Tokens", sum.tokensIn + sum.tokensOut ? `${number(sum.tokensIn)} in, ${number(sum.tokensOut)} out` : always && "–"],
     ["Cost", (always || sum.cost + sum.otherCost + sum.uncosted) && spend(sum)],
     ["p50", p50],
     ["p95", p95],
@@ -64,7 +64,7 @@ function spendPerModel() {
   const models = [...groupBy(billed, (run) => trace.text(run.model) || scope.nodeOf(run).name)].map(([model, runs]) => ({ model, ...addUp(runs) }));
   models.sort((a, b) => b.uncosted - a.uncosted || b.cost + b.otherCost - a.cost - a.otherCost);
   return models.length > 0 && section("Spend per model", null, table(["Model", "Runs", "In", "Out", "Cost"],
-    models.map((sum) => () => [label(sum.model), number(sum.runs), number(sum.tokensIn), number(sum.tokensOut), spend(sum)])));
+    models.map((sum) => () => [label(sum.model), number(sum.runs), ...[sum.tokensIn, sum.tokensOut].map((n) => (n ? number(n) : "–")), spend(sum)])));
 }
 
 function latencyPerKind() {

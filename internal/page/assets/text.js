@@ -54,7 +54,7 @@ function duration(ns) {
 
 function dollars(usd) {
   if (usd > 0 && usd < 1e-6) return "<$0.0001";
-  return "$" + usd.toFixed(usd === 0 || usd >= 10 ? 2 : usd >= 0.01 ? 4 : 6);
+  return "$" + usd.toFixed(usd === 0 || usd >= 1 ? 2 : usd >= 0.01 ? 4 : 6);
 }
 
 // Each kind has a shape as well as a colour, drawn in a square of 16.

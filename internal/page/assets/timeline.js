@@ -98,7 +98,7 @@ function drawRow(run) {
     click: () => select({ run }),
   },
   html("span", { class: "what" }, twisty, run.depth > deepestIndent && html("span", { class: "depth", title: "Depth" }, number(run.depth)),
-    nodeLabel(node), html("span", { class: "gist" }, gist(run))),
+    nodeLabel(node), !run.parent && trace.tops.length > 1 && html("span", { class: "ordinal" }, rootNumber(run)), html("span", { class: "gist" }, gist(run))),
   html("span", { class: classes({ time: true, warn: run.open }) }, elapsed(run)),
   html("span", { class: "track" }, bar));
 }

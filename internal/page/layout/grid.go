@@ -6,6 +6,9 @@ import "slices"
 // one for every pair of nodes; past the bound, the remaining edges take the direct way.
 const maxBends = 50_000
 
+// laneHeight is the room that an edge takes, with or without its label, so that edges side by side stay level.
+const laneHeight = LabelHeight + 3
+
 // A cell is a place in a column: a node in an even column, a label in an odd one, or a bend in either.
 type cell struct {
 	role        role
@@ -71,7 +74,7 @@ func newGrid(nodes []Node, edges []Edge) *grid {
 			start.above = NodeHeight/2 + selfLoopRise + LabelHeight
 			continue
 		}
-		last := g.add(labelCell, start.column+1, e.LabelWidth, LabelHeight+3)
+		last := g.add(labelCell, start.column+1, e.LabelWidth, laneHeight)
 		link(start, last)
 		cells := []*cell{start, last}
 		if len(bends) < maxBends {
@@ -80,7 +83,7 @@ func newGrid(nodes []Node, edges []Edge) *grid {
 				key := bendKey{end, column, e.Back || leftward[i]}
 				bend, shared := bends[key]
 				if !shared {
-					bend = g.add(bendCell, column, 0, 10)
+					bend = g.add(bendCell, column, 0, laneHeight)
 					bends[key] = bend
 				}
 				if !linked {

@@ -9,16 +9,19 @@ func (g *grid) place() {
 	for _, column := range g.columns {
 		settle(column, func(*cell) float64 { return 0 })
 	}
+	g.relax(amidNeighbours, amidNeighbours)
+	g.relax(levelWithLeft, levelWithRight)
+}
+
+// relax sweeps to and fro, with a rule for each direction that says where a cell wants to be.
+func (g *grid) relax(rightward, leftward func(*cell) float64) {
 	for range relaxations {
 		for _, column := range g.columns {
-			settle(column, amidNeighbours)
+			settle(column, rightward)
 		}
 		for _, column := range slices.Backward(g.columns) {
-			settle(column, amidNeighbours)
+			settle(column, leftward)
 		}
-	}
-	for _, column := range slices.Backward(g.columns) {
-		settle(column, straightened)
 	}
 }
 
@@ -36,17 +39,26 @@ func amidNeighbours(c *cell) float64 {
 	return sum / float64(len(c.left)+len(c.right))
 }
 
-// straightened levels a label or bend with one of its neighbours, so that its edge curves once, not twice.
-func straightened(c *cell) float64 {
-	switch {
-	case c.role == nodeCell || len(c.right) == 0:
-		return c.y
-	case c.role == labelCell && len(c.right[0].left) > 1:
+// levelWithLeft and levelWithRight straighten edges, so that each curves once or twice, not in every column.
+func levelWithLeft(c *cell) float64 {
+	if c.role == bendCell && len(c.left) == 1 {
 		return c.left[0].y
-	case c.role == bendCell && c.right[0].role == nodeCell:
+	}
+	return c.y
+}
+
+func levelWithRight(c *cell) float64 {
+	if c.role == nodeCell || len(c.right) == 0 {
 		return c.y
 	}
-	return c.right[0].y
+	switch next := c.right[0]; {
+	case c.role == bendCell && next.role == nodeCell:
+		return c.y
+	case c.role == labelCell && next.role == nodeCell && len(next.left) > 1:
+		return c.left[0].y
+	default:
+		return next.y
+	}
 }
 
 // settle moves the cells as close to where they want to be as their order and sizes allow,
