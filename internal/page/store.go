@@ -48,7 +48,8 @@ func (s *store) addText(text string) Ref {
 	line := s.marshal(text)
 	if len(line) > s.budget && len(text) > 2*keptOfText {
 		s.clipped++
-		line = s.marshal(fmt.Sprintf("%s… [%d more bytes did not fit in this page]", strings.ToValidUTF8(text[:keptOfText], ""), len(text)-keptOfText))
+		kept := strings.ToValidUTF8(text[:keptOfText], "")
+		line = s.marshal(fmt.Sprintf("%s… [%d more bytes did not fit in this page]", kept, len(text)-len(kept)))
 	}
 	s.budget -= len(line)
 	return s.add(line)

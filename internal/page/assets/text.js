@@ -23,8 +23,8 @@ const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 // visible spells out control characters, and those that would reverse or hide the text around them.
 function visible(text) {
   return text.replace(/\r\n/g, "\n").replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff]/g, (c) => {
-    const code = c.charCodeAt(0);
-    return code < 32 ? String.fromCharCode(0x2400 + code) : `‹U+${code.toString(16).toUpperCase().padStart(4, "0")}›`;
+    const code = c.charCodeAt(0).toString(16).padStart(2, "0");
+    return code.length === 2 ? `\\x${code}` : `\\u${code}`;
   });
 }
 

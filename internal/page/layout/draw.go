@@ -45,8 +45,9 @@ func (g *grid) draw(edges []Edge) Drawing {
 		}
 		points = points[1 : len(points)-1] // start and end at the nodes' sides
 		if e.Back || t.leftward {
-			points[0].stepAside(points[1])
-			points[len(points)-1].stepAside(points[len(points)-2])
+			n := len(t.cells)
+			points[0].y += aside(t.cells[1], t.cells[0].right)
+			points[len(points)-1].y += aside(t.cells[n-2], t.cells[n-1].left)
 		}
 		if t.leftward {
 			slices.Reverse(points)
@@ -78,12 +79,12 @@ func (g *grid) extents() []extent {
 
 type point struct{ x, y int }
 
-func (p *point) stepAside(toward point) {
-	if toward.y < p.y {
-		p.y -= backOffset
-	} else {
-		p.y += backOffset
+// aside says where a back-edge meets its node: on the side of the node's other edges that it comes from.
+func aside(from *cell, all []*cell) int {
+	if float64(from.row) < meanRow(all) {
+		return -backOffset
 	}
+	return backOffset
 }
 
 // curve joins the points with curves that are level at both ends.
@@ -102,9 +103,10 @@ func curve(points []point) string {
 	return string(path)
 }
 
-// selfLoop arches over the node, with the label at its top.
+// selfLoop arches over the left of the node, with the label at its top. The right is for the count of failures.
 func selfLoop(n Box, labelWidth int) Route {
-	mid, reach := n.X+n.W/2, labelWidth/2+14
+	reach := labelWidth/2 + 10
+	mid := n.X + 10 + reach
 	return Route{
 		Path:  fmt.Sprintf("M%d %dv-10q0 -10 -10 -10H%dq-10 0 -10 10v10", mid+reach, n.Y, mid-reach+10),
 		Label: Box{mid - labelWidth/2, n.Y - selfLoopRise - LabelHeight/2, labelWidth, LabelHeight},
