@@ -95,7 +95,7 @@ func (d *Decoder) chooseSplitter(first byte) {
 	case first <= MaxEvent>>24: // the high byte of a frame's length
 		d.split = new(eventStream)
 	default:
-		d.split = new(SSE)
+		d.split = &SSE{takeBare: api == GeminiGenerate}
 	}
 }
 

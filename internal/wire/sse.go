@@ -76,6 +76,9 @@ type SSE struct {
 	name, data []byte
 	tooLarge   bool
 	begun      bool
+
+	// Gemini reports an error in mid-stream as bare JSON. With takeBare, such lines count as data.
+	takeBare, inBare bool
 }
 
 // Split takes the next bytes of the stream and calls emit for each event they complete.
@@ -96,6 +99,9 @@ func (s *SSE) line(line []byte, tooLarge bool, emit func(Event)) {
 	}
 	field, text, _ := bytes.Cut(line, []byte(":"))
 	text = bytes.TrimPrefix(text, []byte(" "))
+	if s.inBare = s.takeBare && len(line) > 0 && (s.inBare || line[0] == '{'); s.inBare {
+		field, text = []byte("data"), line
+	}
 	switch {
 	case tooLarge, string(field) == "data" && (s.tooLarge || len(s.data)+len(text) > MaxEvent):
 		s.data, s.tooLarge = s.data[:0], true

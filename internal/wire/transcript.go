@@ -140,6 +140,9 @@ func (t *transcript) messages() []Message {
 		if i > 0 && t.turns[i-1].role == roleTool && u.role == roleUser && len(u.text) == 0 {
 			continue // it held nothing but the results before it
 		}
+		if u.role == "" && len(u.text) == 0 {
+			continue
+		}
 		m := Message{Role: u.role, Content: string(u.text), ToolCallID: u.answer, FinishReason: u.finish}
 		for _, c := range u.calls {
 			m.ToolCalls = append(m.ToolCalls, ToolCall{ID: c.id, Name: c.name, Args: arguments(c.args)})
