@@ -7,6 +7,7 @@ type anthropic struct {
 	// Each count that an event gives replaces the one before; the others stand.
 	counts     anthropicCounts
 	compaction Usage
+	updated    bool // there have been counts since those of message_start
 }
 
 // anthropicCounts is usage as Anthropic reports it, with the cache apart from the input.
@@ -42,7 +43,7 @@ func (a *anthropic) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 	case "message_start":
 		member(s, "message", func() { a.readMessage(s, d, false) })
 	case "message_stop":
-		d.done = true
+		d.done, d.settled = true, d.settled || a.updated && !d.damaged
 		s.Skip()
 	case "ping":
 		d.idle = true
@@ -66,13 +67,14 @@ func (a *anthropic) readMessage(s *jsonscan.Scanner, d *draft, last bool) {
 			d.complete = d.choice(0).finish != ""
 		case "usage":
 			if a.readUsage(s, d); a.counts.hasInput && a.counts.hasOutput {
-				d.setUsage(addUsage(a.counts.total(), a.compaction), last)
+				d.setUsage(addUsage(a.counts.total(), a.compaction), false)
+				a.updated = last
 			}
 		case "error":
 			d.readError(s)
 		}
 	}
-	d.settled = d.settled && (d.complete || d.Chunks == 0 && last)
+	d.settled = d.settled || a.updated && d.complete
 }
 
 func (a *anthropic) readUsage(s *jsonscan.Scanner, d *draft) {

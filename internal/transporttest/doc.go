@@ -1,0 +1,2 @@
+// Package transporttest holds the tests of agenttrace.Transport that need no provider's SDK.
+package transporttest
