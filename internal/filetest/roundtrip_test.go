@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/assert"
 )
 
 // A program makes random use of every way to record, and of every way to do it wrongly.
@@ -23,6 +24,7 @@ type program struct {
 	tracer *agenttrace.Tracer
 	ids    []string // of spans and events so far
 	budget int
+	whole  bool // leave no run open and drop none
 }
 
 func pick[T any](p *program, choices ...T) T { return choices[p.IntN(len(choices))] }
@@ -82,7 +84,7 @@ func (p *program) span(ctx context.Context, depth int) {
 	for n := p.IntN(4); n > 0 && depth < 5 && p.budget > 0; n-- {
 		p.span(ctx, depth+1)
 	}
-	if p.oneIn(25) {
+	if p.oneIn(25) && !p.whole {
 		return
 	}
 	err := pick(p, nil, nil, nil, errors.New(p.text()))
@@ -107,13 +109,13 @@ func (p *program) event() {
 	p.tracer.Emit(e)
 }
 
-// randomTrace records under a fake clock, where most times tie.
+// randomTrace records under a fake clock, where most times tie. An even seed gives a whole trace.
 func randomTrace(t *testing.T, seed uint64) (tr *agenttrace.Trace) {
 	synctest.Test(t, func(*testing.T) {
-		p := &program{Rand: rand.New(rand.NewPCG(seed, 5)), budget: 30}
+		p := &program{Rand: rand.New(rand.NewPCG(seed, 5)), budget: 30, whole: seed%2 == 0}
 		p.tracer = agenttrace.New(
 			pick(p, nil, agenttrace.Callers()),
-			pick(p, nil, nil, nil, agenttrace.MaxRuns(12)),
+			agenttrace.MaxRuns(pick(p, 0, 12*int(seed%2))),
 			pick(p, nil, agenttrace.WithPrice("gpt-4o", agenttrace.Price{Input: -1})), // unknown, though the built-in table has it
 			agenttrace.WithPrice("own-model", agenttrace.Price{Input: 1.7, Output: 3.3}),
 			agenttrace.WithPrice("free-model", agenttrace.Price{}),
@@ -123,6 +125,11 @@ func randomTrace(t *testing.T, seed uint64) (tr *agenttrace.Trace) {
 		}
 		for range p.IntN(5) {
 			p.span(agenttrace.NewContext(context.Background(), p.tracer), 0)
+		}
+		for _, r := range all(p.tracer.Snapshot()) {
+			if p.whole && !r.Done() {
+				p.tracer.Emit(agenttrace.Event{Type: agenttrace.ChainEnd, RunID: r.ID()})
+			}
 		}
 		tr = p.tracer.Snapshot()
 	})
@@ -167,6 +174,34 @@ func TestAnyTraceSurvivesOurFormat(t *testing.T) {
 		t.Errorf("the random traces had only these kinds of problem: %v", seen)
 	}
 }
+
+func TestAnyTraceKeepsItsGoldenText(t *testing.T) {
+	t.Chdir(t.TempDir())
+	compared := 0
+	for seed := uint64(0); seed < seeds; seed += 2 {
+		tr := randomTrace(t, seed)
+		if len(all(tr)) == 0 {
+			continue
+		}
+		options := []assert.GoldenOption{assert.Named(fmt.Sprint("seed-", seed))}
+		if seed%4 == 0 && !pricedWrapperOfUnpricedCall(tr) {
+			options = append(options, assert.WithUsage(), assert.WithPayloads(), assert.Ordered())
+		}
+		t.Setenv("AGENTTRACE_UPDATE", "1")
+		assert.Golden(quiet{t}, tr, options...)
+		t.Setenv("AGENTTRACE_UPDATE", "")
+		if compared++; !assert.Golden(t, read(t, written(t, tr.WriteJSON)), options...) {
+			t.Fatalf("seed %d", seed)
+		}
+	}
+	if compared < seeds/4 {
+		t.Errorf("only %d traces were compared", compared)
+	}
+}
+
+type quiet struct{ testing.TB }
+
+func (quiet) Logf(string, ...any) {}
 
 func TestZeroTraceSurvives(t *testing.T) {
 	if runs := all(read(t, written(t, new(agenttrace.Trace).WriteJSON))); len(runs) != 0 {

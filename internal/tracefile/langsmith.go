@@ -49,6 +49,7 @@ type storedRun struct {
 	tags                                   []string
 	meta                                   map[string]string
 	invokedModel                           string
+	record                                 int // the first that names it
 	childIDs                               []string
 	rolledUp                               *bill // the service's own figures, which include the run's children
 }
@@ -90,12 +91,14 @@ type langSmithRecord struct {
 }
 
 type langSmithDecoder struct {
-	runs  []*storedRun
-	byID  map[string]*storedRun
-	words words
+	runs    []*storedRun
+	byID    map[string]*storedRun
+	words   words
+	records int
 }
 
 func (d *langSmithDecoder) Record(s *jsonscan.Scanner) {
+	d.records++
 	if rec := d.read(s); s.Err() == nil {
 		d.add(rec, "")
 	}
@@ -120,7 +123,7 @@ func (d *langSmithDecoder) add(rec langSmithRecord, parent string) {
 }
 
 func (d *langSmithDecoder) read(s *jsonscan.Scanner) (rec langSmithRecord) {
-	r := new(storedRun)
+	r := &storedRun{record: d.records}
 	var (
 		batch       bool
 		rolledUp    bill
@@ -237,9 +240,9 @@ func (d *langSmithDecoder) Finish() (*Trace, error) {
 	for i, r := range d.runs {
 		switch {
 		case r.runType == "":
-			return nil, fmt.Errorf(`LangSmith run %.80q has no "run_type": is this a patch without its post?`, r.id)
+			return nil, fmt.Errorf(`LangSmith run %.80q, of record %d, has no "run_type": is it a patch without its post?`, r.id, r.record)
 		case r.start.IsZero():
-			return nil, fmt.Errorf(`LangSmith run %.80q has no "start_time"`, r.id)
+			return nil, fmt.Errorf(`LangSmith run %.80q, of record %d, has no "start_time"`, r.id, r.record)
 		}
 		t.Runs[i] = r.toRun()
 		for _, id := range r.childIDs {
