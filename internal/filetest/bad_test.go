@@ -60,6 +60,7 @@ func TestBadInput(t *testing.T) {
 		{"wrong type", edit(own, `["prod"]`, `7`), "line 4: found a number, want an array"},
 		{"fault in pretty JSON", edit(eachLine(smith, indented), `"r2",`, `"r2"`), "line 25, record 2: invalid JSON"},
 		{"line cut in the middle", edit(smith, `"outputs":{"output":"ok"}}`, `"outp`), "line 3: invalid JSON"},
+		{"NaN", edit(smith, `"ok"`, `NaN`), "line 3: invalid JSON: it has no NaN"},
 		{"bad time", edit(smith, "2026-03-01T10:00:01.500Z", "01/03/2026"), `line 3: found "01/03/2026", want a time`},
 		{"secret in the fault", edit(smith, "2026-03-01T10:00:01.500Z", key), `found "[REDACTED]"`},
 		{"no start", edit(smith, `"start_time"`, `"began"`), `run "r1", of record 1, has no "start_time"`},

@@ -121,6 +121,8 @@ func TestLangSmithCost(t *testing.T) {
 		{"an unlisted model", "llm", fmt.Sprintf(usage, "") + `,"inputs":{"model":"m-new"}`, -1},
 		{"no usage", "llm", `"inputs":{"model":"gpt-4o"},"prompt_tokens":0,"completion_tokens":0,"total_cost":0`, -1},
 		{"usage that is no number", "llm", `"inputs":{"model":"gpt-4o"},"outputs":{"usage_metadata":{"input_tokens":"many","output_tokens":5}}`, -1},
+		{"a count that is null", "llm", `"inputs":{"model":"gpt-4o"},"outputs":{"usage_metadata":{"input_tokens":5,"output_tokens":null}}`, -1},
+		{"an embedding's response", "embedding", `"outputs":{"model":"text-embedding-3-small","usage":{"prompt_tokens":1000000}}`, 0.02},
 		{"a reported cost", "llm", fmt.Sprintf(usage, `,"input_cost":0.5,"output_cost":0.25`), 0.75},
 		{"the service's cost", "llm", `"total_cost":"0.0125"`, 0.0125},
 		{"a cost rolled up on a chain", "chain", `"total_cost":"0.0125","prompt_tokens":9`, -1},

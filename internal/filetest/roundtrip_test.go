@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -202,6 +204,48 @@ func TestAnyTraceKeepsItsGoldenText(t *testing.T) {
 type quiet struct{ testing.TB }
 
 func (quiet) Logf(string, ...any) {}
+
+// provider answers every second request, in OpenAI's shape.
+type provider struct{ requests int }
+
+func (p *provider) RoundTrip(*http.Request) (*http.Response, error) {
+	status, body := http.StatusTooManyRequests, `{"error":{"message":"slow down"}}`
+	if p.requests++; p.requests%2 == 0 {
+		status, body = http.StatusOK, `{"service_tier":"priority","usage":{"prompt_tokens":9,"completion_tokens":2},
+			"choices":[{"finish_reason":"tool_calls","message":{"tool_calls":[{"id":"c1","function":{"name":"search","arguments":"{}"}}]}}]}`
+	}
+	return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body))}, nil
+}
+
+func TestRecordedTrafficSurvivesOurFormat(t *testing.T) {
+	tracer := agenttrace.New()
+	client := &http.Client{Transport: tracer.Transport(new(provider))}
+	traced, span := agenttrace.Start(agenttrace.NewContext(t.Context(), tracer), agenttrace.Agent, "answer")
+	for i, ctx := range []context.Context{traced, traced, t.Context()} {
+		body := strings.NewReader(`{"model": "gpt-4o", "messages": [{"role": "user", "content": "Tides?"}]}`)
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://model.invalid/v1/chat/completions", body)
+		if err != nil {
+			t.Fatal(err)
+		}
+		req.Header.Set("X-Stainless-Retry-Count", fmt.Sprint(i%2))
+		resp, err := client.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := io.Copy(io.Discard, resp.Body); err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
+	}
+	span.End(nil)
+
+	tr := tracer.Snapshot()
+	back := read(t, written(t, tr.WriteJSON))
+	same(t, "trace", describe(back, canonically), describe(tr, canonically))
+	call := all(back)[1]
+	same(t, "retried call", []any{call.Attempts(), conversation(call)}, []any{2, []string{"user: Tides?", "assistant: [c1 search {}] (tool_calls)"}})
+	same(t, "problems", problemKinds(back), []agenttrace.ProblemKind{agenttrace.ProblemLostContext})
+}
 
 func TestZeroTraceSurvives(t *testing.T) {
 	if runs := all(read(t, written(t, new(agenttrace.Trace).WriteJSON))); len(runs) != 0 {

@@ -19,6 +19,7 @@
 package jsonscan
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 )
@@ -121,6 +122,8 @@ func (s *Scanner) unexpected(want string) {
 	case s.pos >= len(s.data):
 		s.Fail("the JSON is cut off")
 		s.err.Truncated = true
+	case bytes.HasPrefix(s.data[s.pos:], []byte("NaN")), bytes.HasPrefix(s.data[s.pos:], []byte("Infinity")):
+		s.Fail("invalid JSON: it has no NaN or Infinity, although Python writes them; put null in their place")
 	default:
 		s.Fail(fmt.Sprintf("invalid JSON: found %q, want %s", string(s.data[s.pos:s.pos+1]), want))
 	}

@@ -17,17 +17,18 @@ type bill struct {
 	extras            price.Extras
 	cost              float64
 	hasUsage, hasCost bool
-	hasTotal, garbled bool
+
+	hasInput, hasOutput, hasTotalCost bool
 }
 
-// readBill reads a usage_metadata object.
-func readBill(value []byte) bill {
+// readBill reads the usage_metadata of a run of the given kind.
+func readBill(value []byte, kind string) bill {
 	var b bill
 	s := jsonscan.NewLenient(value)
 	for key := range s.Object() {
 		b.readMember(key, s)
 	}
-	b.hasUsage = b.hasUsage && !b.garbled
+	b.hasUsage = b.counted(kind)
 	return b
 }
 
@@ -38,9 +39,9 @@ func (b *bill) readMember(key []byte, s *jsonscan.Scanner) {
 	}
 	switch string(key) {
 	case "input_tokens", "prompt_tokens", "promptTokens":
-		b.readCount(&b.usage.Input, s)
+		b.usage.Input, b.hasInput = readCount(s)
 	case "output_tokens", "completion_tokens", "completionTokens":
-		b.readCount(&b.usage.Output, s)
+		b.usage.Output, b.hasOutput = readCount(s)
 	case "input_token_details", "prompt_token_details":
 		b.readInputDetails(s)
 	case "output_token_details", "completion_token_details":
@@ -54,22 +55,23 @@ func (b *bill) readMember(key []byte, s *jsonscan.Scanner) {
 		}
 	case "total_cost":
 		if usd, ok := readAmount(s); ok {
-			b.cost, b.hasCost, b.hasTotal = usd, true, true
+			b.cost, b.hasCost, b.hasTotalCost = usd, true, true
 		}
 	case "input_cost", "output_cost":
-		if usd, ok := readAmount(s); ok && !b.hasTotal {
+		if usd, ok := readAmount(s); ok && !b.hasTotalCost {
 			b.cost, b.hasCost = b.cost+usd, true
 		}
 	}
 }
 
-// readCount reads a number of tokens. What is no such number leaves the usage unknown rather than zero.
-func (b *bill) readCount(count *int, s *jsonscan.Scanner) {
+// counted reports whether the counts are all there. With one missing, usage is unknown rather than low.
+func (b *bill) counted(kind string) bool { return b.hasInput && (b.hasOutput || kind != LLM) }
+
+func readCount(s *jsonscan.Scanner) (int, bool) {
 	if n, ok := readAmount(s); ok && n < math.MaxInt {
-		*count, b.hasUsage = int(n), true
-	} else {
-		b.garbled = true
+		return int(n), true
 	}
+	return 0, false
 }
 
 func readAmount(s *jsonscan.Scanner) (float64, bool) {
@@ -111,18 +113,17 @@ func (b *bill) withoutTier(class []byte) string {
 
 // charge gives run its model, usage and cost.
 func (r *storedRun) charge(run *Run) {
-	isModel := run.Kind == LLM || run.Kind == Embedding
-	b := readBill([]byte(r.meta["usage_metadata"]))
+	b := readBill([]byte(r.meta["usage_metadata"]), run.Kind)
 	if !b.hasUsage {
-		found := billIn(r.outputs, isModel)
+		found := billIn(r.outputs, run.Kind)
 		if b.hasCost {
 			found.cost, found.hasCost = b.cost, true
 		}
 		b = found
 	}
-	if service := r.rolledUp; isModel && service != nil {
+	if service := r.rolledUp; isModel(run.Kind) && service != nil {
 		if !b.hasUsage {
-			b.usage, b.extras, b.hasUsage = service.usage, service.extras, service.hasUsage
+			b.usage, b.extras, b.hasUsage = service.usage, service.extras, service.hasUsage && service.counted(run.Kind)
 		}
 		if !b.hasCost {
 			b.cost, b.hasCost = service.cost, service.hasCost
@@ -132,36 +133,38 @@ func (r *storedRun) charge(run *Run) {
 	if b.hasUsage {
 		run.Usage = new(b.usage)
 	}
-	if isModel || b.hasUsage {
+	if isModel(run.Kind) || b.hasUsage {
 		run.Model = cmp.Or(r.meta["ls_model_name"], r.invokedModel, modelIn(r.inputs), modelIn(r.outputs))
 	}
-	if isModel && b.extras != (price.Extras{}) {
+	if isModel(run.Kind) && b.extras != (price.Extras{}) {
 		run.Extras = new(b.extras)
 	}
 }
 
 // billIn finds the usage in a run's outputs. In those of a run that is no model call, it looks only where
 // a model's response would have it.
-func billIn(outputs []byte, isModel bool) bill {
-	b := readBill(member(outputs, "usage_metadata"))
+func billIn(outputs []byte, kind string) bill {
+	b := readBill(member(outputs, "usage_metadata"), kind)
 	if !b.hasUsage && !b.hasCost {
-		b = readBill(member(unwrapConstructor(member(outputs, "generations", "0", "0", "message")), "usage_metadata"))
+		b = readBill(member(unwrapConstructor(member(outputs, "generations", "0", "0", "message")), "usage_metadata"), kind)
 	}
 	if b.hasUsage || b.hasCost {
 		return b
 	}
 	response := responseIn(outputs)
 	api := responseAPI(response)
-	if api == "" && isModel {
-		if b = readBill(member(response, "usage_metadata")); b.hasUsage {
+	if api == "" && isModel(kind) {
+		if b = readBill(member(response, "usage_metadata"), kind); b.hasUsage {
 			return b
 		}
-		if b = readBill(member(outputs, "llmOutput", "tokenUsage")); b.hasUsage {
+		if b = readBill(member(outputs, "llmOutput", "tokenUsage"), kind); b.hasUsage {
 			return b
 		}
 		usage := firstOf(member(outputs, "llm_output", "token_usage"), member(outputs, "llm_output", "usage"), member(response, "usage"))
 		switch {
 		case usage == nil:
+		case kind == Embedding:
+			api = wire.OpenAIEmbeddings
 		case HasKey(usage, "cache_read_input_tokens", "cache_creation_input_tokens"):
 			api = wire.AnthropicMessages
 		default:
@@ -175,6 +178,8 @@ func billIn(outputs []byte, isModel bool) bill {
 	reply := decodeResponse(api, response)
 	return bill{usage: Usage(reply.Usage), hasUsage: reply.HasUsage, extras: reply.Extras, cost: reply.Cost, hasCost: reply.HasCost}
 }
+
+func isModel(kind string) bool { return kind == LLM || kind == Embedding }
 
 func modelIn(object []byte) string {
 	return cmp.Or(textAt(object, "model"), textAt(object, "model_name"), textAt(object, "model_id"))
@@ -194,7 +199,7 @@ func dropEchoedUsage(runs []Run) {
 	}
 	for i := range runs {
 		r := &runs[i]
-		if r.Usage != nil && r.Kind != LLM && r.Kind != Embedding && fromChild[claim{r.ID, r.Usage.Input, r.Usage.Output}] {
+		if r.Usage != nil && !isModel(r.Kind) && fromChild[claim{r.ID, r.Usage.Input, r.Usage.Output}] {
 			r.Usage, r.Cost, r.HasCost, r.Model = nil, 0, false, ""
 		}
 	}

@@ -177,7 +177,7 @@ func (d *langSmithDecoder) read(s *jsonscan.Scanner) (rec langSmithRecord) {
 	r.parent = cmp.Or(r.parent, placeParent)
 	r.firstToken = cmp.Or(r.firstToken, firstEvent)
 	// The service writes zeros for what it does not know.
-	rolledUp.hasUsage = rolledUp.usage != Usage{} && !rolledUp.garbled
+	rolledUp.hasUsage = rolledUp.usage != Usage{}
 	rolledUp.hasCost = rolledUp.cost != 0
 	if rolledUp.hasUsage || rolledUp.hasCost {
 		r.rolledUp = new(rolledUp)
