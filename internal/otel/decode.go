@@ -185,6 +185,9 @@ func (d *decoder) keep(text []byte) []byte {
 func (d *decoder) attributes(s *jsonscan.Scanner) Attrs {
 	first := len(d.attrs)
 	for range s.Array() {
+		if d.compactAttribute(s) {
+			continue
+		}
 		var a Attr
 		for key := range s.Object() {
 			switch string(key) {
@@ -199,6 +202,28 @@ func (d *decoder) attributes(s *jsonscan.Scanner) Attrs {
 		d.attrs = append(d.attrs, a)
 	}
 	return d.attrs[first:]
+}
+
+// compactAttribute reads an attribute in the layout that every exporter writes, or else reads nothing.
+// Such attributes are most of a file.
+func (d *decoder) compactAttribute(s *jsonscan.Scanner) bool {
+	before := *s
+	if s.Prefix(`{"key":`) {
+		a := Attr{Key: d.keep(s.Bytes())}
+		start, closer := len(d.buf), "}}"
+		if s.Prefix(`,"value":{"stringValue":`) {
+			d.buf = append(d.buf, s.Bytes()...)
+		} else if closer = "}"; s.Prefix(`,"value":`) {
+			d.value(s, 0)
+		}
+		if s.Prefix(closer) {
+			a.Value = d.buf[start:]
+			d.attrs = append(d.attrs, a)
+			return true
+		}
+	}
+	*s = before
+	return false
 }
 
 // value appends an AnyValue to d.buf: as plain JSON, except that a string at depth 0 is its bare text.

@@ -285,6 +285,7 @@ func (e *encoder) record(r *tracefile.Run, id *identity) {
 	e.flag(attrOpen, r.Open)
 	e.text(attrServer, r.Server)
 	e.text(attrCaller, r.Caller)
+	e.text(attrInvalid, r.Invalid)
 	e.integer(attrGroup, int(r.Group))
 	e.integer(attrAttempts, r.Attempts)
 	e.integer(attrChunks, r.Chunks)

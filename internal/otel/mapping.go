@@ -135,7 +135,11 @@ func (m *Mapper) labels(as Attrs, r *tracefile.Run) {
 
 // metaKey returns the metadata key that an attribute stands for.
 func metaKey(key []byte) ([]byte, bool) {
-	end := bytes.IndexAny(key, ".:")
+	if rest, ok := cutPrefix(key, "genkit:"); ok {
+		rest, ok = cutPrefix(rest, "metadata:")
+		return rest, ok && string(rest) != "subtype"
+	}
+	end := bytes.IndexByte(key, '.')
 	if end < 0 {
 		return key, true
 	}
@@ -146,9 +150,6 @@ func metaKey(key []byte) ([]byte, bool) {
 		return cutPrefix(key, "ai.telemetry.metadata.")
 	case "traceloop":
 		return cutPrefix(key, "traceloop.association.properties.")
-	case "genkit":
-		rest, ok := cutPrefix(key, "genkit:metadata:")
-		return rest, ok && string(rest) != "subtype"
 	case "gen_ai":
 		return key, string(key) == "gen_ai.conversation.id"
 	case "llm", "embedding", "retrieval", "reranker", "tool", "input", "output", "openinference",

@@ -41,6 +41,7 @@ const (
 	attrGroup    = "agenttrace.parallel_group"
 	attrAttempts = "agenttrace.attempts"
 	attrChunks   = "agenttrace.chunks"
+	attrInvalid  = "agenttrace.invalid"
 	attrFlags    = "agenttrace.flags"
 	ownUsage     = "agenttrace.usage." // usage that other systems must not add up
 
@@ -79,6 +80,7 @@ func (m *Mapper) own(sp *Span, kind string, r *tracefile.Run) {
 	r.Model = m.str(as.get(attrModel, attrResponseModel))
 	r.Cost, r.HasCost = as.number(attrCost)
 	r.Server, r.Caller = m.str(as.get(attrServer)), m.str(as.get(attrCaller))
+	r.Invalid = m.str(as.get(attrInvalid))
 	r.Group, r.Flags = uint64(as.integer(attrGroup)), tracefile.Flags(as.integer(attrFlags))
 	r.Attempts, r.Chunks = int(as.integer(attrAttempts)), int(as.integer(attrChunks))
 	if seconds, ok := as.number(attrFirstChunk); ok {
