@@ -34,6 +34,7 @@ func (c *spanContext) Value(key any) any {
 type positionContext struct {
 	context.Context
 	position
+	own *Span // the innermost span that is not OpenTelemetry's
 }
 
 func (c *positionContext) String() string { return "agenttrace.NewContext" }
@@ -58,6 +59,9 @@ func locate(ctx context.Context) (position, context.Context) {
 	}
 	if ours, ok := ctx.Value(contextKey{}).(context.Context); ok {
 		pos, _ := locate(ours)
+		if current := currentOTelSpan.Load(); current != nil && pos.tracer != nil {
+			pos = pos.withinOTel(ctx, *current)
+		}
 		return pos, ctx
 	}
 	return position{}, ctx
@@ -70,7 +74,7 @@ func NewContext(ctx context.Context, t *Tracer) context.Context {
 	if pos.tracer == t {
 		return ctx
 	}
-	return &positionContext{base, position{tracer: t}}
+	return &positionContext{base, position{tracer: t}, nil}
 }
 
 // Parallel returns a context for work that runs side by side. The runs started
@@ -84,11 +88,20 @@ func Parallel(ctx context.Context) context.Context {
 	for pos.group == 0 {
 		pos.group = pos.tracer.groups.Add(1)
 	}
-	return &positionContext{base, pos}
+	return &positionContext{base, pos, SpanFromContext(ctx)}
 }
 
 // SpanFromContext returns the innermost span in ctx, or nil.
+// It never returns the run of an OpenTelemetry span.
 func SpanFromContext(ctx context.Context) *Span {
-	pos, _ := locate(ctx)
-	return pos.span
+	if ctx == nil {
+		return nil
+	}
+	switch c := ctx.Value(contextKey{}).(type) {
+	case *spanContext:
+		return (*Span)(c)
+	case *positionContext:
+		return c.own
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package otel
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/agenttrace/agenttrace/internal/peek"
@@ -28,6 +29,16 @@ func FromSDK(span any) *Span {
 		sp.Events = append(sp.Events, Event{[]byte(e.Field("Name").Text()), sdkAttrs(e.Field("Attributes"))})
 	}
 	return sp
+}
+
+// IsHTTPRequest reports whether a span of the SDK is an HTTP client's own, going by what it says as it starts.
+func IsHTTPRequest(span any) bool {
+	s := peek.Of(span)
+	if s.Result("SpanKind").Int() != kindClient {
+		return false
+	}
+	return strings.HasPrefix(s.Result("InstrumentationScope").Field("Name").Text(), "go.opentelemetry.io/contrib/instrumentation/net/http/") ||
+		sdkAttrs(s.Result("Attributes")).get("http.request.method", "http.method") != nil
 }
 
 func sdkAttrs(list peek.Value) (as Attrs) {

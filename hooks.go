@@ -1,0 +1,141 @@
+package agenttrace
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/agenttrace/agenttrace/internal/otel"
+	"github.com/agenttrace/agenttrace/internal/tracefile"
+)
+
+// A hook cannot tell, as a run starts, whether it belongs in the tree: a span may
+// turn out to follow no convention, or to repeat a call that another hook saw.
+// So hooks record everything and mark their records, and each snapshot arranges them.
+
+// The flags of hooks' records, from the top down.
+const (
+	hooked       flags = 1 << 31 // the record has a role
+	modelUnknown flags = 1 << 30 // a model call named after its component, for want of the model's name
+
+	roleShift       = 27
+	roleBits  flags = 7 << roleShift
+)
+
+// hooksInUse spares programs that have no hook the search for marked records.
+var hooksInUse atomic.Bool
+
+func (r *record) setRole(role otel.Role) {
+	r.flags = r.flags&^roleBits | hooked | flags(role)<<roleShift
+}
+
+func (r *record) role() otel.Role {
+	role := otel.Role(r.flags & roleBits >> roleShift)
+	if !r.has(hooked) || r.isOpen() && role == otel.Plain {
+		return otel.Final
+	}
+	return role
+}
+
+// share is [store.share] with the hooks' records arranged.
+func (t *Tracer) share() []*record {
+	runs := t.store.share()
+	if hooksInUse.Load() && slices.ContainsFunc(runs, func(r *record) bool { return r.has(hooked) }) {
+		return arrange(runs)
+	}
+	return runs
+}
+
+// arrange applies [otel.Arrange] to records that snapshots share, so it changes only copies of them.
+func arrange(runs []*record) []*record {
+	nodes := hookNodes(runs)
+	groups := make([]int32, len(runs))
+	parents := make([]int64, len(runs))
+	for i, r := range runs {
+		groups[i], parents[i] = r.group, r.parent
+	}
+	above := make([]int, len(nodes))
+	for i := range nodes {
+		above[i] = nodes[i].Parent
+	}
+	otel.Arrange(nodes)
+
+	copied := make([]bool, len(runs))
+	edit := func(i int) *record {
+		if !copied[i] {
+			copied[i], runs[i] = true, runs[i].clone()
+			runs[i].detail = cmp.Or(runs[i].detail, new(detail))
+		}
+		return runs[i]
+	}
+	for i := range nodes {
+		n, r := &nodes[i], runs[i]
+		if p := above[i]; p >= 0 && nodes[p].Drop {
+			groups[i] = cmp.Or(groups[p], groups[i])
+		}
+		if n.SameCall && n.Parent >= 0 {
+			edit(n.Parent).absorb(r)
+		}
+		if n.Drop {
+			continue
+		}
+		if n.Via != i {
+			moved := edit(i)
+			moved.parent, moved.group = parents[n.Via], groups[i]
+		}
+		if r.has(hooked) && (n.Usage != nil) != r.has(hasUsage) {
+			changed := edit(i)
+			changed.flags ^= hasUsage
+			changed.detail.usage = Usage(*cmp.Or(n.Usage, new(tracefile.Usage)))
+		}
+		if r.has(observed) && n.Parent >= 0 && runs[n.Parent].has(modelUnknown) {
+			edit(n.Parent).name = r.name
+		}
+	}
+	kept := runs[:0]
+	for i, r := range runs {
+		if !nodes[i].Drop {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+func hookNodes(runs []*record) []otel.Node {
+	f := plant(runs)
+	nodes := make([]otel.Node, len(runs))
+	for i, r := range runs {
+		n := &nodes[i]
+		*n = otel.Node{Parent: int(f.links[i].parent), Role: r.role(), Kind: string(kinds[r.kind]), Name: r.name}
+		if n.Parent == none && r.parent != 0 {
+			n.Parent = otel.MissingParent
+		}
+		if r.has(hasUsage) {
+			n.Usage = (*tracefile.Usage)(&r.detail.usage)
+		}
+	}
+	// A hook's tool that does nothing but call the MCP tool of its name is that call.
+	for i, r := range runs {
+		only := f.links[i].firstChild
+		if !r.has(hooked) || r.kind != toolCode || r.rare().server != "" || only == none || f.links[only].nextSibling != none {
+			continue
+		}
+		if call := runs[only]; call.kind == toolCode && call.name == r.name && call.rare().server != "" && call.has(ended) {
+			nodes[i].Role, nodes[only].Role = otel.MCPClient, otel.MCPServer
+		}
+	}
+	return nodes
+}
+
+// absorb adds to a tool run what another view of the same call showed.
+func (r *record) absorb(view *record) {
+	d, x := r.detail, r.detail.ensureExtra()
+	r.flags |= view.flags & failed
+	x.server, x.err = cmp.Or(view.rare().server, x.server), cmp.Or(x.err, view.rare().err)
+	if d.input.isZero() {
+		d.input = view.read().input
+	}
+	if d.output.isZero() {
+		d.output = view.read().output
+	}
+}

@@ -1,0 +1,90 @@
+package collector_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/internal/testenv"
+)
+
+// repeated returns one export request that holds the traces of a file many times, each under new ids.
+func repeated(b *testing.B, path string, size int) []byte {
+	file, err := os.ReadFile(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	var resources []string
+	for line := range strings.Lines(string(file)) {
+		line = strings.TrimPrefix(strings.TrimSpace(line), `{"resourceSpans":[`)
+		resources = append(resources, strings.TrimSuffix(line, "]}"))
+	}
+	one := strings.Join(resources, ",")
+	idStart := regexp.MustCompile(`((?:traceId|[sS]panId)":")[0-9a-f]{6}`)
+	copies := make([]string, size/len(one))
+	for i := range copies {
+		copies[i] = idStart.ReplaceAllString(one, fmt.Sprintf("${1}%06x", i))
+	}
+	return []byte(`{"resourceSpans":[` + strings.Join(copies, ",") + "]}")
+}
+
+// BenchmarkRead times Read, which also maps spans to runs and builds the trace, against the
+// collector's decoder on the same 8 MB of each library's spans.
+func BenchmarkRead(b *testing.B) {
+	paths, _ := filepath.Glob(filepath.Join(testenv.Shared(b, "conformance", "otlp"), "*.json*"))
+	for _, path := range paths {
+		if strings.HasSuffix(path, ".want.json") {
+			continue
+		}
+		name, _, _ := strings.Cut(filepath.Base(path), ".")
+		b.Run(name, func(b *testing.B) { compare(b, repeated(b, path, 8<<20)) })
+	}
+	b.Run("WriteOTLP", func(b *testing.B) { compare(b, otlp(b, randomTrace(1, 10_000))) })
+}
+
+func measure(b *testing.B, name string, file []byte, f func() error) {
+	b.Run(name, func(b *testing.B) {
+		b.SetBytes(int64(len(file)))
+		b.ReportAllocs()
+		for b.Loop() {
+			if err := f(); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}
+
+func readOurs(file []byte) func() error {
+	return func() error {
+		_, err := agenttrace.Read(bytes.NewReader(file))
+		return err
+	}
+}
+
+func compare(b *testing.B, file []byte) {
+	measure(b, "agenttrace", file, readOurs(file))
+	measure(b, "pdata", file, func() error {
+		_, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(file)
+		return err
+	})
+}
+
+// BenchmarkScale shows that time and memory per run stay level as a trace grows.
+func BenchmarkScale(b *testing.B) {
+	for _, runs := range []int{10_000, 100_000, 1_000_000} {
+		b.Run(fmt.Sprint(runs), func(b *testing.B) {
+			trace := randomTrace(1, runs)
+			file := otlp(b, trace)
+			measure(b, "write", file, func() error { return trace.WriteOTLP(io.Discard) })
+			measure(b, "read", file, readOurs(file))
+		})
+	}
+}

@@ -1,0 +1,2 @@
+// Package frameworks tests agenttrace against the real OpenTelemetry SDK, Genkit, Eino and LangChainGo.
+package frameworks
