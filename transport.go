@@ -85,7 +85,7 @@ func (tp *transport) CloseIdleConnections() {
 // looking past this module, net/http, other transports and dependencies.
 func callSite() uintptr {
 	const module = "github.com/agenttrace/agenttrace"
-	var pcs [64]uintptr
+	var pcs [192]uintptr // AWS's middleware alone is over 64 deep
 	for i := range runtime.Callers(3, pcs[:]) {
 		f, _ := runtime.CallersFrames(pcs[i : i+1]).Next()
 		ours := strings.HasPrefix(f.Function, module+".") && !strings.HasSuffix(f.File, "_test.go")
