@@ -16,13 +16,14 @@ import (
 
 // The metadata that a model call is given.
 const (
-	metaURL     = "url"     // without its query, which may hold a key
 	metaUnread  = "unread"  // what could not be read or kept
 	metaRetried = "retried" // why the attempt before the last failed
 )
 
 // unnamedModel names a call whose request names no model.
 const unnamedModel = "unknown"
+
+var errBasePanicked error = &runError{text: "the transport panicked"}
 
 // A modelCall records one request to a model. It is the wire.Observer of the response.
 type modelCall struct {
@@ -68,12 +69,10 @@ func (c *modelCall) begin(body []byte, whole bool) {
 	}
 	c.span = c.pos.start(nil, kind, cmp.Or(c.request.Model, unnamedModel), c.caller) //nolint:staticcheck // the span is never used as a context
 	c.attempt = wire.Attempt{Run: c.span.rec.id, Number: 1}
-	address := c.req.URL.Scheme + "://" + c.req.URL.Host + c.req.URL.EscapedPath()
 	c.update(func(r *record, d *detail, x *extra) {
 		if r.flags |= observed; c.lost {
 			r.flags |= lostContext
 		}
-		x.setMeta(metaURL, address)
 		switch {
 		case !whole || c.req.Header.Get("Content-Encoding") != "":
 			x.setMeta(metaUnread, fmt.Sprintf("the request was compressed, incomplete or over %d MiB", wire.MaxRequest>>20))
@@ -110,7 +109,7 @@ func (c *modelCall) update(change func(*record, *detail, *extra)) {
 
 // send makes the request and arranges for the run to end. flush is from wire.CopyBody.
 func (c *modelCall) send(base http.RoundTripper, sent *http.Request, flush func()) (resp *http.Response, err error) {
-	outcome := errors.New("the transport panicked")
+	outcome := errBasePanicked
 	defer func() {
 		if flush != nil {
 			flush()
@@ -198,10 +197,10 @@ func (c *modelCall) End(cause error) {
 
 func (c *modelCall) finish(reply wire.Reply) {
 	var output payload
-	if messages := fromWire(reply.Messages); len(messages) == 1 {
-		output = payload{messages[0]}
-	} else if len(messages) > 1 {
-		output = payload{messages}
+	if n := len(reply.Messages); n == 1 {
+		output = payload{messageFromWire(reply.Messages[0])}
+	} else if n > 1 {
+		output = payload{messagesFromWire(reply.Messages)}
 	}
 	usage, cost, costFlags := c.bill(reply)
 	billing := reply.Extras
@@ -254,16 +253,20 @@ func (b requestBody) json() json.RawMessage {
 	return jsonscan.AppendString(nil, b.body)
 }
 
-func (b requestBody) messages() []Message { return fromWire(b.endpoint.Messages(b.body)) }
+func (b requestBody) messages() []Message { return messagesFromWire(b.endpoint.Messages(b.body)) }
 
-func fromWire(turns []wire.Message) []Message {
+func messagesFromWire(turns []wire.Message) []Message {
 	var messages []Message
 	for _, turn := range turns {
-		m := Message{Role: turn.Role, Content: turn.Content, ToolCallID: turn.ToolCallID, FinishReason: turn.FinishReason}
-		for _, call := range turn.ToolCalls {
-			m.ToolCalls = append(m.ToolCalls, ToolCall(call))
-		}
-		messages = append(messages, m)
+		messages = append(messages, messageFromWire(turn))
 	}
 	return messages
+}
+
+func messageFromWire(turn wire.Message) Message {
+	m := Message{Role: turn.Role, Content: turn.Content, ToolCallID: turn.ToolCallID, FinishReason: turn.FinishReason}
+	for _, call := range turn.ToolCalls {
+		m.ToolCalls = append(m.ToolCalls, ToolCall(call))
+	}
+	return m
 }

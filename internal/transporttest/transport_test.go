@@ -220,6 +220,21 @@ func TestReadErrorsReachTheirReader(t *testing.T) {
 	}
 }
 
+func TestOversizedRequest(t *testing.T) {
+	ctx, tr := traced(t)
+	body := question[:len(question)-1] + `,"x":"` + strings.Repeat("a", 65<<20) + `"}`
+	fetch(t, agenttrace.Transport(roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		if readAll(t, req.Body) != body {
+			t.Error("the request changed")
+		}
+		return respond(http.StatusOK, strings.NewReader(answer)), nil
+	})), post(ctx, chatURL, body))
+	run := only(t, tr.Snapshot())
+	if usage, _ := run.Usage(); usage.Input != 100 || run.Name() != "m" || run.Input() != nil || !strings.Contains(run.Meta()["unread"], "64 MiB") {
+		t.Errorf("got %s with %v", run, run.Meta())
+	}
+}
+
 func repeat(text string, n int) io.Reader {
 	readers := make([]io.Reader, n)
 	for i := range readers {

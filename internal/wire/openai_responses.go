@@ -46,7 +46,7 @@ func isResponsesCall(kind string) bool { return kind == "function_call" || kind 
 
 func (responses) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 	switch kind := stringAhead(s, "type"); kind {
-	case "":
+	case "", "response":
 		readResponse(s, d)
 	case "response.output_text.delta", "response.refusal.delta":
 		member(s, "delta", func() { d.choice(0).write(s.Bytes()) })

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
@@ -30,20 +31,35 @@ func CopyBody(req *http.Request, got func(body []byte, whole bool)) (flush func(
 		req.Body = Tee(context.Background(), body, c)
 		return func() { c.End(ErrClosed) }
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(req.ContentLength, 0), MaxRequest)+bytes.MinRead))
-	n, err := buf.ReadFrom(io.LimitReader(body, MaxRequest+1))
-	read := bytes.NewReader(buf.Bytes())
+	data, err := readAhead(body, req.ContentLength)
+	read := bytes.NewReader(data)
 	switch {
 	case err != nil:
 		req.Body = readCloser{io.MultiReader(read, failedReader{err}), body}
-	case n > MaxRequest:
+	case len(data) > MaxRequest:
 		req.Body = readCloser{io.MultiReader(read, body), body}
 	default:
 		_ = body.Close()              // as the base would, whose contract has no place for the error
 		req.Body = io.NopCloser(read) // which net/http knows to be in memory, and sends with the header
 	}
-	got(buf.Bytes(), err == nil && n <= MaxRequest)
+	got(data, err == nil && len(data) <= MaxRequest)
 	return nil
+}
+
+// readAhead reads r to its end, or until it has over MaxRequest bytes. Runs keep the result,
+// so unlike bytes.Buffer and io.ReadAll it leaves no spare room when the size is as expected.
+func readAhead(r io.Reader, size int64) ([]byte, error) {
+	data := make([]byte, 0, min(max(size, 0), MaxRequest)+1)
+	for len(data) <= MaxRequest {
+		data = slices.Grow(data, 1)
+		n, err := r.Read(data[len(data):cap(data)])
+		if data = data[:len(data)+n]; err == io.EOF {
+			break
+		} else if err != nil {
+			return data, err
+		}
+	}
+	return data, nil
 }
 
 type readCloser struct {
