@@ -172,7 +172,7 @@ func TestKeyInTheQueryAndTheError(t *testing.T) {
 
 func outputs(t *testing.T, trace *agenttrace.Trace) map[string]string {
 	all := map[string]string{"tree": trace.String()}
-	for name, write := range map[string]func(io.Writer) error{"JSON": trace.WriteJSON, "page": trace.WriteHTML} {
+	for name, write := range map[string]func(io.Writer) error{"JSON": trace.WriteJSON, "OTLP": trace.WriteOTLP, "page": trace.WriteHTML} {
 		var b strings.Builder
 		if err := write(&b); err != nil {
 			t.Fatal(err)

@@ -69,13 +69,8 @@ func (d *Decoder) Observe(p []byte) bool {
 		d.chooseSplitter(p[0])
 	}
 	d.split.Split(p, d.event)
-	switch split := d.split.(type) {
-	case *SSE: // a client that reads by lines stops here, before the blank line
-		if bytes.HasSuffix(split.data, []byte(doneMarker+"\n")) {
-			split.Flush(d.event)
-		}
-	case *documents:
-		d.done = d.done || split.closed
+	if array, ok := d.split.(*documents); ok && array.closed {
+		d.done = true
 	}
 	return d.done
 }
@@ -91,7 +86,7 @@ func (d *Decoder) chooseSplitter(first byte) {
 	case first == '{':
 		d.split, d.streamed = &documents{thin: api.Embeds()}, d.asked && (api == OllamaChat || api == OllamaGenerate)
 	case first == '[' && api == GeminiGenerate:
-		d.split = new(documents)
+		d.split = &documents{array: true}
 	case first <= MaxEvent>>24: // the high byte of a frame's length
 		d.split = new(eventStream)
 	default:

@@ -6,7 +6,8 @@ import "bytes"
 // and leaves checking them to their reader, because many clients stop reading at the closing brace.
 type documents struct {
 	// thin empties arrays of numbers and long strings, so that a batch of embeddings of any size can be read.
-	thin bool
+	thin  bool
+	array bool
 
 	kept     []byte
 	tooLarge bool
@@ -73,7 +74,9 @@ func (d *documents) Split(p []byte, emit func(Event)) {
 		d.state = betweenTokens
 		switch {
 		case d.depth == 0 && c != '{':
-			d.closed = d.closed || c == ']'
+			if d.closed = d.array && c == ']'; d.closed {
+				return
+			}
 			from = i + 1
 		case c == '"':
 			d.state = inString

@@ -107,6 +107,9 @@ func (s *SSE) line(line []byte, tooLarge bool, emit func(Event)) {
 		s.data, s.tooLarge = s.data[:0], true
 	case string(field) == "data":
 		s.data = append(append(s.data, text...), '\n')
+		if string(text) == doneMarker { // a client that reads by lines stops here, before the blank line
+			s.line(nil, false, emit)
+		}
 	case string(field) == "event":
 		s.name = append(s.name[:0], text...)
 	case len(line) == 0:
