@@ -78,7 +78,7 @@ func Format(kind, name string) string {
 	special := func(r rune) bool {
 		return r <= ' ' || r > '~' && !strconv.IsPrint(r) || strings.ContainsRune("\"`[]*\\→×✗\ufffd", r)
 	}
-	if name == "" || strings.ContainsFunc(name, special) || strings.Contains(name, "->") || secondSelector(name) >= 0 {
+	if name == "" || name[0] == '>' || strings.ContainsFunc(name, special) || strings.Contains(name, "->") || secondSelector(name) >= 0 {
 		name = strconv.Quote(name)
 	}
 	return kind + ":" + name
@@ -171,6 +171,9 @@ func (p *parser) selector() Selector {
 		p.fail("want a name, or * for any")
 	} else if s.Quoted {
 		s.Name = Escape(s.Name)
+	} else if s.Name[0] == '>' { // most likely the rest of a mistyped arrow
+		p.at = nameAt
+		p.fail("a name that starts with > must be quoted")
 	} else if second >= 0 {
 		p.at = nameAt + second
 		p.fail(`this looks like a second selector; join two with "->", or quote the name`)

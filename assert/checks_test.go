@@ -1,0 +1,420 @@
+package assert_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/assert"
+	"github.com/agenttrace/agenttrace/internal/sketch"
+	"github.com/agenttrace/agenttrace/internal/testenv"
+	"github.com/agenttrace/agenttrace/internal/text"
+)
+
+type check func(testing.TB, assert.Source) bool
+
+func with1[A any](f func(testing.TB, assert.Source, A) bool) func(A) check {
+	return func(a A) check { return func(t testing.TB, src assert.Source) bool { return f(t, src, a) } }
+}
+
+func with2[A, B any](f func(testing.TB, assert.Source, A, B) bool) func(A, B) check {
+	return func(a A, b B) check { return func(t testing.TB, src assert.Source) bool { return f(t, src, a, b) } }
+}
+
+var (
+	edge, always, never = with1(assert.Edge), with1(assert.Always), with1(assert.Never)
+	count, atMost       = with2(assert.Count), with2(assert.AtMost)
+	rate, before        = with2(assert.Rate), with2(assert.Before)
+	budget, each        = with1(assert.Budget), with2(assert.Each)
+)
+
+func noErrors(selectors ...string) check {
+	return func(t testing.TB, src assert.Source) bool { return assert.NoErrors(t, src, selectors...) }
+}
+
+func input(want any) check {
+	return func(t testing.TB, src assert.Source) bool { return assert.Input(t, src, "tool:t", want) }
+}
+
+func trajectory(mode assert.Mode, args assert.ArgMode, want ...assert.Call) check {
+	return func(t testing.TB, src assert.Source) bool { return assert.Trajectory(t, src, want, mode, args) }
+}
+
+const holds, fails = true, false
+
+type scenario struct {
+	why     string
+	drawing string
+	check   check
+	holds   bool
+}
+
+// try checks each verdict, and holds the failure messages, word for word, to
+// testdata/messages/<test>.txt. AGENTTRACE_UPDATE=1 rewrites that file.
+func try(t *testing.T, scenarios []scenario) {
+	var messages strings.Builder
+	for _, sc := range scenarios {
+		synctest.Test(t, func(t *testing.T) {
+			var opts []agenttrace.Option
+			if strings.Contains(sc.why, "dropped") {
+				opts = append(opts, agenttrace.MaxRuns(2))
+			}
+			ft := testenv.Fake(t)
+			if got := sc.check(ft, sketch.Trace(sc.drawing, opts...)); got != sc.holds || got != (ft.Failures() == "") {
+				t.Errorf("%s: returned %v, want %v; reported %q", sc.why, got, sc.holds, ft.Failures())
+			}
+			if ft.Failures() != "" {
+				fmt.Fprintf(&messages, "-- %s\n%s\n\n", sc.why, ft.Failures())
+			}
+		})
+	}
+	path := filepath.Join("testdata", "messages", t.Name()+".txt")
+	if os.Getenv("AGENTTRACE_UPDATE") == "1" {
+		if err := os.WriteFile(path, []byte(messages.String()), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if diff := text.Diff(strings.Split(string(want), "\n"), strings.Split(messages.String(), "\n")); err != nil || diff != nil {
+		t.Errorf("the messages differ from %s (%v):\n%s", path, err, strings.Join(diff, "\n"))
+	}
+}
+
+const (
+	answers = `
+		agent:answer | in "tides"
+		  tool:cite
+		agent:answer | in "why is the sky blue?"
+		  retriever:corpus | out []
+		  llm:gpt-4o | usage 812 40
+		  tool:cite | err no sources to cite
+		agent:answer | in "auroras"
+		  chain:format
+		    prompt:p
+		      parser:p
+		        tool:cite`
+	nested   = "chain:graph | in 7\n  agent:a\n    agent:b\n      tool:t"
+	served   = "agent:a\n  tool:search | server docs\n    llm:m\n  tool:open | server tickets"
+	withOpen = "agent:a\n  tool:t\n  tool:slow | open"
+	twoRoots = "agent:a\n  tool:t\nagent:a\n  tool:t"
+)
+
+func TestEdges(t *testing.T) {
+	try(t, []scenario{
+		{"one call is enough", answers, edge("agent:answer -> tool:cite"), holds},
+		{"a failed call is none", answers, always("agent:answer → tool:cite"), fails},
+		{"nor is an open one", withOpen, edge("agent:a -> tool:slow"), fails},
+		{"two of three", answers, rate("agent:answer -> tool:cite", 2.0/3), holds},
+		{"below the rate", answers, rate("agent:answer -> tool:cite", 0.7), fails},
+		{"a rate of 1", twoRoots, rate("agent:a -> tool:t", 1), holds},
+		{"a rate of 0", answers, rate("agent:answer -> tool:cite", 0), fails},
+		{"a percentage", answers, rate("agent:answer -> tool:cite", 90), fails},
+		{"no number", answers, rate("agent:answer -> tool:cite", math.NaN()), fails},
+		{"through an agent", nested, always("agent:a -> tool:t"), fails},
+		{"at any depth", nested, always("agent:a ->> tool:t"), holds},
+		{"from a chain on the way", answers, always("chain:format -> tool:cite"), holds},
+		{"a run does not call itself", "agent:a", edge("agent:a -> agent:a"), fails},
+		{"backwards", twoRoots, edge("tool:t ->> agent:a"), fails},
+		{"misspelt caller", answers, always("agent:anwser -> tool:cite"), fails},
+		{"misspelt target", twoRoots, always("agent:a -> tool:tt"), fails},
+		{"nothing like it", answers, always("agent:zebra -> tool:cite"), fails},
+		{"many kinds", answers, always("zebra* -> tool:cite"), fails},
+		{"qualifier unmet", answers, always("agent:answer[tag=x] -> tool:cite"), fails},
+		{"malformed", answers, always("agent:answer tool:cite"), fails},
+		{"agent to server", served, always("agent:a -> mcp:docs"), holds},
+		{"server to tool", served, edge("mcp:docs -> tool:search"), holds},
+		{"the other server", served, edge("mcp:tickets -> tool:search"), fails},
+		{"a server calls only its tools", served, edge("mcp:docs -> llm:m"), fails},
+		{"below a server", served, edge("mcp:docs ->> llm:m"), holds},
+	})
+}
+
+func TestNever(t *testing.T) {
+	try(t, []scenario{
+		{"never ran", "agent:a", never("tool:search"), holds},
+		{"no run of a kind", "agent:a", never("retriever:*"), holds},
+		{"ran and failed", "agent:a | in 1\n  tool:refund | err no", never("tool:refund"), fails},
+		{"only ran well", twoRoots, never("tool:t[failed]"), holds},
+		{"misspelt kind", twoRoots, never("tol:refund"), fails},
+		{"another kind", "agent:refund", never("tool:refund"), fails},
+		{"a swap away", "tool:refund", never("tool:refnud"), fails},
+		{"another case", "tool:REFUND", never("refund"), fails},
+		{"quoted on purpose", "tool:refund", never(`tool:"refunds"`), holds},
+		{"two edits away", "tool:refund", never("tool:refunded"), holds},
+		{"misspelt server", served, never("mcp:dosc"), fails},
+		{"misspelt server qualifier", served, never("tool:search[server=ticket]"), fails},
+		{"the other server", served, never("tool:search[server=tickets]"), holds},
+		{"a server's name alone", served, never("docs"), fails},
+		{"open runs", withOpen, never("tool:refund"), fails},
+		{"dropped runs", twoRoots, never("tool:refund"), fails},
+
+		{"another agent called it", nested, never("agent:a -> tool:t"), holds},
+		{"called deeper", nested, never("agent:a ->> tool:t"), fails},
+		{"called and failed", answers, never("agent:answer -> tool:cite[failed]"), fails},
+		{"the caller never ran", nested, never("agent:zebra -> tool:t"), fails},
+		{"misspelt target", answers, never("agent:answer -> tool:cit"), fails},
+		{"an edge with open runs", withOpen, never("agent:a -> tool:refund"), fails},
+		{"the target is an orphan", "agent:a\ntool:refund | orphan", never("agent:a -> tool:refund"), fails},
+		{"the target is a root", "agent:a\ntool:refund", never("agent:a -> tool:refund"), fails},
+		{"an agent may be a root", "agent:a\nagent:b", never("agent:a -> agent:b"), holds},
+		{"under an orphaned chain", "agent:a\nchain:c | orphan\n  tool:refund", never("agent:a -> tool:refund"), fails},
+		{"under an orphaned agent", "agent:a\nagent:b | orphan\n  tool:refund", never("agent:a -> tool:refund"), holds},
+		{"not through that server", served + "\ntool:search | server docs", never("mcp:tickets -> tool:search"), holds},
+	})
+}
+
+func TestCounts(t *testing.T) {
+	try(t, []scenario{
+		{"failed runs count", answers, count("tool:cite", 3), holds},
+		{"too many", answers, count("tool:cite", 2), fails},
+		{"too few", twoRoots, count("tool:t", 3), fails},
+		{"none", twoRoots, count("tool:tt", 1), fails},
+		{"zero", twoRoots, count("tool:refund", 0), holds},
+		{"zero by a slip", twoRoots, count("llm:t", 0), fails},
+		{"negative", twoRoots, atMost("tool:t", -1), fails},
+		{"an edge", twoRoots, count("agent:a -> tool:t", 2), fails},
+		{"open runs", withOpen, count("tool:t", 1), fails},
+		{"at the limit", twoRoots, atMost("tool:t", 2), holds},
+		{"below the limit", twoRoots, atMost("tool:refund", 2), holds},
+		{"over the limit", twoRoots, atMost("tool:t", 1), fails},
+		{"below by a slip", twoRoots, atMost("agent:t", 1), fails},
+		{"no errors", twoRoots, noErrors(), holds},
+		{"an error passed up", "agent:a | err no such file\n  tool:read | server fs | err no such file", noErrors(), fails},
+		{"errors elsewhere", answers, noErrors("llm:*", "agent:*"), holds},
+		{"errors in the second", answers, noErrors("llm:*", "tool:*"), fails},
+		{"no such run", answers, noErrors("llm:*", "tool:refund"), fails},
+		{"an open run may yet fail", withOpen, noErrors(), fails},
+		{"a dropped run may have failed", twoRoots, noErrors(), fails},
+	})
+}
+
+func TestBefore(t *testing.T) {
+	order := before("tool:check", "tool:refund")
+	try(t, []scenario{
+		{"in order", "agent:a\n  tool:check\n  tool:x\n  tool:refund\n  tool:refund", order, holds},
+		{"in different agents", "chain:g\n  agent:a\n    tool:check\n  agent:b\n    tool:refund", order, holds},
+		{"the other way", "agent:a | in \"A17\"\n  tool:refund\n  tool:check\n  tool:refund", order, fails},
+		{"the first failed", "agent:a\n  tool:check | err no\n  tool:refund", order, fails},
+		{"the second failed", "agent:a\n  tool:refund | err no\n  tool:check", order, fails},
+		{"the first had not ended", "agent:a\n  tool:check | late\n  tool:refund", order, fails},
+		{"within the first", "tool:check\n  tool:refund", order, fails},
+		{"in another root", "agent:a\n  tool:check\nagent:a\n  tool:refund", order, fails},
+		{"side by side", "agent:a\n  agent:b | group 1\n    tool:check\n  tool:refund | group 1", order, fails},
+		{"in one branch", "chain:g\n  agent:a | group 1\n    tool:check\n    tool:refund\n  agent:a | group 1\n    tool:check\n    tool:refund", order, holds},
+		{"after the group", "agent:a\n  tool:check | group 1\n  tool:refund", order, holds},
+		{"in a later group", "agent:a\n  tool:check | group 1\n  tool:check | group 2\n  tool:refund | group 1", order, holds},
+		{"no second", "agent:a\n  tool:check", order, fails},
+		{"no first", "agent:a\n  tool:chekc\n  tool:refund", order, fails},
+		{"not before itself", "agent:a\n  tool:t", before("tool:*", "tool:t"), fails},
+		{"malformed", "tool:refund", before("tool:", "tool:refund"), fails},
+	})
+}
+
+func TestBeforeAsksTheClockOfEvents(t *testing.T) {
+	tr := agenttrace.New()
+	for i, e := range []agenttrace.Event{
+		{Type: agenttrace.ChainStart, RunID: "a"},
+		{Type: agenttrace.ToolStart, RunID: "check"}, {Type: agenttrace.ToolEnd, RunID: "check"},
+		{Type: agenttrace.ToolStart, RunID: "refund"}, {Type: agenttrace.ToolEnd, RunID: "refund"},
+	} {
+		if e.Name, e.Time = e.RunID, time.Unix([]int64{0, 1, 5, 2, 6}[i], 0); i > 0 {
+			e.ParentID = "a"
+		}
+		tr.Emit(e)
+	}
+	if assert.Before(testenv.Fake(t), tr.Snapshot(), "check", "refund") {
+		t.Error("runs that overlapped passed because their events were reported in turn")
+	}
+}
+
+func TestCosted(t *testing.T) {
+	try(t, []scenario{
+		{"priced", answers, assert.Costed, holds},
+		{"a cost that was set", "llm:m-new | usage 1 1 | cost 0", assert.Costed, holds},
+		{"one cause of each kind", "agent:a\n  llm:m-new | usage 1000 200\n  llm:m-new | usage 1 1\n  llm:gpt-4o\n  llm: | usage 1 1 | cost 1\n  llm:gpt-4o | usage 1 1", assert.Costed, fails},
+		{"a cost but no usage", "llm:gpt-4o | cost 1", assert.Costed, fails},
+		{"usage never filled in", "llm:gpt-4o | usage 0 0", assert.Costed, fails},
+		{"cache on top of input", "llm:gpt-4o | usage 20 5 3000", assert.Costed, fails},
+		{"open", "llm:gpt-4o | open", assert.Costed, fails},
+		{"hidden in a tool", "agent:a\n  llm:gpt-4o | usage 1 1\n  tool:summarise | usage 900 50", assert.Costed, fails},
+		{"a parent's sum", "agent:a | usage 1 1\n  llm:gpt-4o | usage 1 1", assert.Costed, holds},
+		{"a bare wrapper", "llm:draft\n  llm:gpt-4o | usage 1 1", assert.Costed, holds},
+		{"a wrapper that knows", "llm:gpt-4o | usage 1 1\n  llm:gpt-4o", assert.Costed, holds},
+		{"a wrapper beyond a tool", "llm:gpt-4o | usage 1 1\n  tool:t\n    llm:gpt-4o | cost 1", assert.Costed, fails},
+		{"a refusal and a retry", "llm:gpt-4o | err 429\nllm:gpt-4o | usage 1 1", assert.Costed, holds},
+		{"only refusals", "llm:gpt-4o | err 429", assert.Costed, fails},
+		{"cut mid-stream", "llm:gpt-4o | err cut | chunk\nllm:gpt-4o | usage 1 1", assert.Costed, fails},
+		{"no llm run", "agent:a", assert.Costed, fails},
+	})
+}
+
+func TestBudget(t *testing.T) {
+	type limits = assert.Limits
+	const spender = "agent:a | in \"go\" | sleep 2s\n  llm:m | usage 90 10 | cost 0.1\n  llm:m | usage 90 10 | cost 0.1\n  tool:t | cost 0.1\n  tool:t\n"
+	try(t, []scenario{
+		{"at every limit, in each root", spender + spender, budget(limits{Cost: 0.3, Tokens: 200, LLMCalls: 2, ToolCalls: 2, Duration: 2 * time.Second}), holds},
+		{"over every limit", "agent:a\n" + spender, budget(limits{Cost: 0.29, Tokens: 199, LLMCalls: 1, ToolCalls: 1, Duration: time.Second}), fails},
+		{"a loop", "agent:a\n" + strings.Repeat("  llm:m\n  tool:retry\n", 40), budget(limits{ToolCalls: 10}), fails},
+		{"no limits", spender, budget(limits{}), fails},
+		{"a negative limit", spender, budget(limits{Tokens: -1}), fails},
+		{"no price", "llm:m-new | usage 1000 200", budget(limits{Cost: 1}), fails},
+		{"no price for an embedding", "embedding:e | usage 1 0", budget(limits{Cost: 1}), fails},
+		{"no price, but no cost limit", "llm:m-new | usage 1000 200", budget(limits{Tokens: 1200}), holds},
+		{"no usage", "llm:m | cost 0.1", budget(limits{Tokens: 1}), fails},
+		{"usage never filled in", "llm:gpt-4o | usage 0 0", budget(limits{Tokens: 1}), fails},
+		{"a refusal spends nothing", "llm:m | err 429", budget(limits{Cost: 1, Tokens: 1}), holds},
+		{"a hidden call", "chain:m | usage 1 1", budget(limits{LLMCalls: 1}), fails},
+		{"a hidden call is no tool", "chain:m | usage 1 1", budget(limits{ToolCalls: 1}), holds},
+		{"a wrapper is no second call", "llm:m | usage 5 5\n  llm:m | usage 5 5", budget(limits{LLMCalls: 1, Tokens: 10}), holds},
+		{"strays together", "agent:a\ntool:t | orphan\ntool:t | orphan", budget(limits{ToolCalls: 1}), fails},
+		{"open runs", withOpen, budget(limits{ToolCalls: 5}), fails},
+	})
+}
+
+func TestPayloads(t *testing.T) {
+	type query struct {
+		Q     string
+		Pages []int
+		Extra any
+	}
+	type private struct{ n int }
+	in := func(payload string) string { return "tool:t | in " + payload }
+	key := "sk-" + strings.Repeat("a1B2", 10)
+	hasQuery := func(r agenttrace.Run) error {
+		if !strings.Contains(string(r.Input()), "query") {
+			return errors.New("no query\nin its input")
+		}
+		return nil
+	}
+	try(t, []scenario{
+		{"equal", in(`{"Q":"a","Pages":[1],"Extra":2}`), input(&query{"a", []int{1}, 2}), holds},
+		{"two differences", in(`{"Q":"b","Pages":[1,2]}`), input(query{Q: "a", Pages: []int{1}}), fails},
+		{"every match", in(`"a"`) + "\n" + in(`"b"`), input("a"), fails},
+		{"a field the type lacks", in(`{"Q":"a","Admin":true}`), input(query{Q: "a"}), fails},
+		{"numbers in a map", in(`{"n":3,"f":0.5,"l":[1,{"m":2}],"s":[3]}`), input(map[string]any{"n": 3, "f": 0.5, "l": []any{1, map[string]any{"m": 2}}, "s": []int{3}}), holds},
+		{"a large integer", in(`{"id":9007199254740993}`), input(map[string]any{"id": int64(9007199254740993)}), holds},
+		{"its neighbour", in(`{"id":9007199254740993}`), input(map[string]any{"id": int64(9007199254740992)}), fails},
+		{"a number is no string", in(`{"n":3}`), input(map[string]any{"n": "3"}), fails},
+		{"null is not zero", in("null"), input(0), fails},
+		{"null is nil", in("null"), input(nil), holds},
+		{"nil is not anything", in("1"), input(nil), fails},
+		{"none recorded", "tool:t", input(""), fails},
+		{"raw JSON", in(`{"a":1.0,"b":2}`), input(json.RawMessage(`{"b": 2, "a": 1}`)), holds},
+		{"a secret", in(`{"Q":"` + key + `","Extra":{"password":"hunter2hunter2"}}`), input(query{Extra: map[string]any{"password": "x"}}), fails},
+		{"with options", "tool:t | out [2,1]", func(t testing.TB, src assert.Source) bool {
+			return assert.Output(t, src, "tool:t", []int{1, 2}, cmpopts.SortSlices(func(a, b int) bool { return a < b }))
+		}, holds},
+		{"another output", "tool:t | in 1 | out 2", func(t testing.TB, src assert.Source) bool { return assert.Output(t, src, "tool:t", 1) }, fails},
+		{"each holds", in(`{"query":1}`), each("tool:t", hasQuery), holds},
+		{"each fails", in(`{"query":1}`) + "\n" + in("{}"), each("tool:t", hasQuery), fails},
+		{"nothing to check", "agent:a", each("tool:search", hasQuery), fails},
+		{"no function", "tool:t", each("tool:t", nil), fails},
+	})
+	ft := testenv.Fake(t)
+	if input(private{1})(ft, sketch.Trace(in("{}"))) || !strings.Contains(ft.Failures(), "the comparison panicked: cannot handle unexported field") {
+		t.Errorf("a go-cmp panic gave %q", ft.Failures())
+	}
+}
+
+func TestTrajectory(t *testing.T) {
+	search, cite := assert.Call{Name: "search"}, assert.Call{Name: "cite"}
+	anyPage, page1 := assert.Call{Name: "fetch"}, assert.Call{Name: "fetch", Args: map[string]int{"page": 1}}
+	pages := func(a, b int) string {
+		return fmt.Sprintf("agent:a\n  tool:fetch | in {\"page\":%d}\n  tool:fetch | in {\"page\":%d}", a, b)
+	}
+	const good, early = "agent:a\n  chain:c\n    tool:search | err no\n  tool:cite\n", "agent:a | in \"tides\"\n  tool:cite\n  tool:search\n"
+	const exact = assert.ExactArgs
+	try(t, []scenario{
+		{"start order at any depth", good, trajectory(assert.Strict, exact, search, cite), holds},
+		{"citing before searching", good + early, trajectory(assert.Strict, exact, search, cite), fails},
+		{"one call more", good, trajectory(assert.Strict, exact, search), fails},
+		{"one call fewer", good, trajectory(assert.Strict, exact, search, cite, cite), fails},
+		{"any order", good + early, trajectory(assert.Unordered, exact, search, cite), holds},
+		{"a subsequence", "agent:a\n  tool:cite\n  tool:search\n  tool:x\n  tool:cite", trajectory(assert.InOrder, exact, search, cite), holds},
+		{"no subsequence", early, trajectory(assert.InOrder, exact, search, cite), fails},
+		{"best fit 1", pages(1, 2), trajectory(assert.Unordered, exact, anyPage, page1), holds},
+		{"best fit 2", pages(2, 1), trajectory(assert.Unordered, exact, anyPage, page1), holds},
+		{"best fit 3", pages(1, 2), trajectory(assert.Unordered, assert.SubsetArgs, page1, anyPage), holds},
+		{"best fit 4", pages(2, 1), trajectory(assert.Unordered, assert.SupersetArgs, page1, anyPage), holds},
+		{"no fit", pages(2, 3), trajectory(assert.Unordered, exact, anyPage, page1), fails},
+		{"arguments as a string", `tool:fetch | in "{\"page\": 1.0}"`, trajectory(assert.Strict, exact, page1), holds},
+		{"no input is no subset", "tool:fetch", trajectory(assert.Strict, assert.SubsetArgs, page1), fails},
+		{"no input is no arguments", "tool:fetch", trajectory(assert.Strict, assert.SubsetArgs, assert.Call{Name: "fetch", Args: struct{}{}}), holds},
+		{"no calls wanted", "agent:a", trajectory(assert.Strict, exact), holds},
+		{"open runs", withOpen, trajectory(assert.Superset, exact), fails},
+		{"a stray tool", "agent:a\ntool:t | orphan", trajectory(assert.Subset, exact), fails},
+		{"no root", "agent:a | orphan", trajectory(assert.Subset, exact), fails},
+		{"unknown mode", good, trajectory(9, exact), fails},
+		{"bad arguments", good, trajectory(assert.Strict, exact, assert.Call{Name: "f", Args: func() {}}), fails},
+	})
+}
+
+func TestAnswered(t *testing.T) {
+	const asks = `llm:m | out {"role":"assistant","tool_calls":[{"name":"search","args":{"q":"tides","page":0}}]}`
+	const asksOne = `llm:m | out {"role":"assistant","tool_calls":[{"name":"search","args":{"q":"tides"}}]}`
+	const runs = `tool:search | in {"q":"tides","lang":""}`
+	under := func(lines ...string) string { return "agent:a\n  " + strings.Join(lines, "\n  ") + "\n" }
+	try(t, []scenario{
+		{"ran", under(asks, runs), assert.Answered, holds},
+		{"ran and failed", under(asks, runs+" | err no"), assert.Answered, holds},
+		{"with its one parameter", under(asksOne, `tool:search | in "tides"`), assert.Answered, holds},
+		{"with no agent around", asks + "\n" + runs, assert.Answered, holds},
+		{"seen twice", under(asks, "  "+asks, runs), assert.Answered, holds},
+		{"never ran", under(asks, "tool:cite"), assert.Answered, fails},
+		{"other arguments", under(asks, `tool:search | in {"q":"waves"}`), assert.Answered, fails},
+		{"no input", under(asks, "tool:search"), assert.Answered, fails},
+		{"ran too early", under(runs, asks), assert.Answered, fails},
+		{"one run for two calls", under(asksOne, asksOne, `tool:search | in "tides"`), assert.Answered, fails},
+		{"in another root", under(asks) + under(runs), assert.Answered, fails},
+		{"nothing asked", answers, assert.Answered, fails},
+	})
+}
+
+func TestEveryCheckFailsOnNothing(t *testing.T) {
+	for i, check := range []check{
+		edge("a -> b"), always("a -> b"), rate("a -> b", 0.5), never("a"), never("a -> b"), count("a", 0), atMost("a", 1),
+		before("a", "b"), noErrors(), assert.Costed, budget(assert.Limits{Cost: 1}), input(1), assert.Answered,
+		each("*", func(agenttrace.Run) error { return nil }), trajectory(assert.Subset, assert.IgnoreArgs),
+		func(t testing.TB, src assert.Source) bool { return assert.Output(t, src, "*", 1) },
+		func(t testing.TB, src assert.Source) bool { return assert.Golden(t, src) },
+	} {
+		for _, src := range []assert.Source{agenttrace.New(), new(agenttrace.Trace), nil, (*agenttrace.Tracer)(nil), (*agenttrace.Trace)(nil)} {
+			ft := testenv.Fake(t)
+			if check(ft, src) || !strings.HasSuffix(ft.Failures(), " cannot be checked: the trace is empty; was the agent given the context from assert.Record?") {
+				t.Errorf("check %d on an empty %T: %q", i, src, ft.Failures())
+			}
+		}
+	}
+}
+
+func TestMessagesStayShort(t *testing.T) {
+	deep := ""
+	for depth := range 40 {
+		indent := strings.Repeat("  ", depth)
+		deep += strings.Repeat(indent+"tool:filler\n", 30) + indent + "agent:a | in \"" + strings.Repeat("long ", 1000) + "\"\n"
+	}
+	deep += strings.Repeat("  ", 40) + "tool:" + strings.Repeat("n", 5000) + " | err " + strings.Repeat("e", 5000) + "\n"
+	tr := sketch.Trace(deep + deep)
+	many := make([]assert.Call, 500)
+	for i, check := range []check{
+		always("agent:a -> tool:n*"), never("tool:*"), never("agent:a ->> tool:n*"), noErrors(), before("tool:n*", "tool:filler"),
+		budget(assert.Limits{ToolCalls: 1}), trajectory(assert.Unordered, assert.ExactArgs, many...),
+		each("*", func(agenttrace.Run) error { return errors.New(strings.Repeat("line\n", 500)) }),
+	} {
+		ft := testenv.Fake(t)
+		if check(ft, tr) || strings.Count(ft.Failures(), "\n") >= 60 || len(ft.Failures()) > 12000 {
+			t.Errorf("check %d:\n%s", i, ft.Failures())
+		}
+	}
+	try(t, []scenario{{"far down a wide tree", deep, noErrors(), fails}})
+}

@@ -1,0 +1,83 @@
+package assert_test
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/assert"
+	"github.com/agenttrace/agenttrace/internal/testenv"
+)
+
+func TestRecordFailsOnProblemsNotAllowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ft := testenv.Fake(t)
+		ctx, tr := assert.Record(ft)
+		_, other := assert.Record(ft)
+		assert.Allow(ft, other, agenttrace.ProblemUnfinished)
+		assert.Allow(ft, tr, agenttrace.ProblemBadEvent)
+		tr.Emit(agenttrace.Event{})
+		agenttrace.Start(ctx, agenttrace.Agent, "answer")
+		_, span := agenttrace.Start(ctx, agenttrace.Tool, "t")
+		span.End(nil)
+		span.Tag("late")
+		ft.Finish()
+		ft.Want(`
+the trace has 2 problems
+unfinished: agent:answer (record_test.go:N) never ended
+changed after end: tool:t (record_test.go:N) was changed after its end, and the change is lost
+if that is intended, call assert.Allow(t, tr, agenttrace.ProblemUnfinished, agenttrace.ProblemChangedAfterEnd)`)
+	})
+}
+
+func TestRecordWaitsForWorkThatTheTestsEndCancels(t *testing.T) {
+	ctx, _ := assert.Record(t)
+	ctx, span := agenttrace.Start(ctx, agenttrace.Agent, "background")
+	context.AfterFunc(ctx, func() { span.End(nil) })
+}
+
+func TestChecksWaitOncePerRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr := agenttrace.New()
+		ctx := agenttrace.NewContext(t.Context(), tr)
+		waits := func(want time.Duration, holds bool) {
+			t.Helper()
+			begin := time.Now()
+			if got := assert.NoErrors(testenv.Fake(t), tr); got != holds || time.Since(begin) != want {
+				t.Errorf("got %v after %v, want %v after %v", got, time.Since(begin), holds, want)
+			}
+		}
+		_, span := agenttrace.Start(ctx, agenttrace.Tool, "slow")
+		time.AfterFunc(300*time.Millisecond, func() { span.End(nil) })
+		waits(300*time.Millisecond, true)
+		waits(0, true)
+		agenttrace.Start(ctx, agenttrace.Tool, "stuck")
+		waits(time.Second, false)
+		waits(0, false)
+		agenttrace.Start(ctx, agenttrace.Tool, "stuck too")
+		waits(time.Second, false)
+		waits(0, false)
+	})
+}
+
+func TestAgentBehindAServer(t *testing.T) {
+	ctx, tr := assert.Record(t)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, span := agenttrace.Start(r.Context(), agenttrace.Agent, "handler")
+		span.End(nil)
+	}))
+	server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
+	server.Start()
+	defer server.Close()
+	resp, err := server.Client().Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp.Body.Close()
+	assert.Count(t, tr, "root:handler", 1)
+}

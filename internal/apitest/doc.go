@@ -1,0 +1,2 @@
+// Package apitest tests the root package through its exported API.
+package apitest
