@@ -134,8 +134,8 @@ func lift(nodes []Node) {
 	}
 }
 
-// MergeCall adds what an MCP server's span says of a call to what its client's does.
-func MergeCall(client, server *tracefile.Run) {
+// mergeCall adds what an MCP server's span says of a call to what its client's does.
+func mergeCall(client, server *tracefile.Run) {
 	if server.Server != "" {
 		client.Server = server.Server
 	}

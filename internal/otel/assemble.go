@@ -2,53 +2,63 @@ package otel
 
 import (
 	"cmp"
+	"encoding/binary"
 	"encoding/hex"
+	"slices"
 
 	"github.com/agenttrace/agenttrace/internal/tracefile"
 )
 
 // Finish links the spans, which may have come in any order, and returns those that are runs.
 func (d *decoder) Finish() (*tracefile.Trace, error) {
-	entries, nodes := d.link()
+	defer d.release()
+	entries, nodes, distinct := d.link()
 	Arrange(nodes)
 
-	runs := 0
+	type placed struct {
+		start int64
+		node  int
+	}
+	runs := make([]placed, 0, len(nodes))
 	for i := range nodes {
 		if n := &nodes[i]; n.SameCall && n.Parent >= 0 {
-			MergeCall(&entries[n.Parent].run, &entries[i].run)
+			mergeCall(entries[n.Parent].run, entries[i].run)
 		} else if !n.Drop {
-			runs++
+			runs = append(runs, placed{entries[i].run.Start.UnixNano(), i})
 		}
 	}
-	taken := make(map[string]bool, runs)
+	var taken map[string]bool
+	if !distinct {
+		taken = make(map[string]bool, len(runs))
+	}
 	ordered := true
-	for i, e := range entries {
-		if !nodes[i].Drop {
-			ordered = d.name(e, taken) && e.run.StartSeq != 0 && ordered
-		}
+	for _, run := range runs {
+		e := entries[run.node]
+		ordered = d.name(e, taken) && e.run.StartSeq != 0 && ordered
 	}
 
-	d.trace.Runs = make([]tracefile.Run, 0, runs)
-	for i, e := range entries {
-		n, r := &nodes[i], &e.run
-		if n.Drop {
-			continue
+	// The reader sorts the runs, which is cheaper when they nearly are.
+	slices.SortFunc(runs, func(a, b placed) int {
+		if a.start != b.start {
+			return cmp.Compare(a.start, b.start)
 		}
-		switch via := entries[n.Via]; n.Parent {
+		return a.node - b.node
+	})
+	d.trace.Runs = make([]tracefile.Run, len(runs))
+	for i, run := range runs {
+		n, r := &nodes[run.node], &d.trace.Runs[i]
+		*r = *entries[run.node].run
+		switch n.Parent {
 		case NoParent:
 			r.ParentID = ""
 		case MissingParent:
-			r.ParentID = cmp.Or(via.run.ParentID, hex.EncodeToString(via.parent[:]))
-			for taken[r.ParentID] { // the name of a run in another trace
-				r.ParentID = hex.EncodeToString(via.trace[:]) + "-" + r.ParentID
-			}
+			r.ParentID = entries[n.Via].missingParent(taken)
 		default:
 			r.ParentID = entries[n.Parent].run.ID
 		}
 		if r.Usage = n.Usage; !ordered {
 			r.StartSeq, r.EndSeq = 0, 0 // they order one export, not a mix
 		}
-		d.trace.Runs = append(d.trace.Runs, *r)
 	}
 
 	// A collector that splits a request repeats the scope's attributes.
@@ -59,44 +69,77 @@ func (d *decoder) Finish() (*tracefile.Trace, error) {
 	return &d.trace, nil
 }
 
-// link finds each span's parent. A span that was exported twice counts once, as it was last seen.
-func (d *decoder) link() ([]*entry, []Node) {
-	type key struct {
-		trace traceID
-		span  spanID
+// A spanIndex finds spans. Their ids nearly always differ from trace to trace, but need not.
+type spanIndex struct {
+	entries []*entry
+	byID    map[uint64]int  // the first span with each id
+	rest    map[spanKey]int // the others
+	clash   bool            // an id was met under two traces
+}
+
+type spanKey struct {
+	trace traceID
+	span  spanID
+}
+
+func (x *spanIndex) find(key spanKey) (int, bool) {
+	i, ok := x.byID[binary.BigEndian.Uint64(key.span[:])]
+	if ok && x.entries[i].trace != key.trace {
+		x.clash = true
+		i, ok = x.rest[key]
 	}
-	index := make(map[key]int, d.count)
-	entries := make([]*entry, 0, d.count)
-	for i := range d.count {
-		e := d.at(i)
-		if first, ok := index[key{e.trace, e.id}]; ok {
-			entries[first] = e
-		} else {
-			index[key{e.trace, e.id}] = len(entries)
-			entries = append(entries, e)
-		}
+	return i, ok
+}
+
+// add counts a span that was exported twice once, as it was last seen.
+func (x *spanIndex) add(e *entry) {
+	key, id := spanKey{e.trace, e.id}, binary.BigEndian.Uint64(e.id[:])
+	if _, ok := x.byID[id]; !ok {
+		x.byID[id] = len(x.entries)
+	} else if i, ok := x.find(key); ok {
+		x.entries[i] = e
+		return
+	} else {
+		x.rest[key] = len(x.entries)
 	}
-	nodes := make([]Node, len(entries))
-	for i, e := range entries {
-		parent := NoParent
+	x.entries = append(x.entries, e)
+}
+
+// link finds each span's parent, and reports whether span ids alone tell the runs apart.
+func (d *decoder) link() (entries []*entry, nodes []Node, distinct bool) {
+	x := spanIndex{entries: d.entries[:0], byID: make(map[uint64]int, len(d.entries)), rest: map[spanKey]int{}}
+	for _, e := range d.entries {
+		x.add(e)
+	}
+	nodes, distinct = make([]Node, len(x.entries)), true
+	for i, e := range x.entries {
+		n := &nodes[i]
+		n.Parent, n.Role = NoParent, e.role
 		if e.parent != (spanID{}) {
-			if p, ok := index[key{e.trace, e.parent}]; ok {
-				parent = p
+			if p, ok := x.find(spanKey{e.trace, e.parent}); ok {
+				n.Parent = p
 			} else if !e.remote { // the span at which a trace enters a service is that service's root
-				parent = MissingParent
+				n.Parent = MissingParent
 			}
 		}
-		nodes[i] = Node{Parent: parent, Role: e.role, Kind: e.run.Kind, Name: e.run.Name, Usage: e.run.Usage}
+		if r := e.run; r != nil {
+			n.Kind, n.Name, n.Usage = r.Kind, r.Name, r.Usage
+		}
+		distinct = distinct && e.role != Final
 	}
-	return entries, nodes
+	return x.entries, nodes, distinct && !x.clash
 }
 
 // name gives a run an id that no other has, and reports whether that is the id it came with.
+// taken is nil if no ids can clash.
 func (d *decoder) name(e *entry, taken map[string]bool) bool {
-	r, kept := &e.run, true
+	r, kept := e.run, true
 	if r.ID == "" {
 		d.buf = hex.AppendEncode(d.buf[:0], e.id[:])
 		r.ID = d.mapper.str(d.buf)
+	}
+	if taken == nil {
+		return true
 	}
 	if taken[r.ID] {
 		r.ID, kept = hex.EncodeToString(e.trace[:])+"-"+hex.EncodeToString(e.id[:]), false
@@ -106,4 +149,16 @@ func (d *decoder) name(e *entry, taken map[string]bool) bool {
 	}
 	taken[r.ID] = true
 	return kept
+}
+
+// missingParent returns an id for the parent that e lacks, which is that of no run.
+func (e *entry) missingParent(taken map[string]bool) string {
+	id := hex.EncodeToString(e.parent[:])
+	if e.run != nil {
+		id = cmp.Or(e.run.ParentID, id)
+	}
+	for taken[id] {
+		id = hex.EncodeToString(e.trace[:]) + "-" + id
+	}
+	return id
 }

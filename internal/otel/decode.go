@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
@@ -19,7 +20,34 @@ var Format = tracefile.Format{
 	Match: func(record []byte) bool {
 		return tracefile.HasKey(record, "resourceSpans", "resource_spans", "batches")
 	},
-	NewDecoder: func() tracefile.Decoder { return &decoder{mapper: Mapper{arena: arena{block: 8 << 10}}} },
+	NewDecoder: newDecoder,
+}
+
+// A workspace is all the memory that decoding a small file needs besides its result.
+type workspace struct {
+	entries [32]entry
+	runs    [32]tracefile.Run
+	attrs   [64]Attr
+	buf     [8 << 10]byte
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+func newDecoder() tracefile.Decoder {
+	w := workspaces.Get().(*workspace)
+	return &decoder{
+		mapper: Mapper{arena: arena{block: 512}},
+		first:  w, spare: w.entries[:], runs: w.runs[:], attrs: w.attrs[:0], buf: w.buf[:0],
+	}
+}
+
+// release ends the use of the decoder's entries.
+func (d *decoder) release() {
+	w := d.first
+	clear(w.entries[:min(len(d.entries), len(w.entries))])
+	clear(w.runs[:min(len(d.entries), len(w.runs))])
+	clear(w.attrs[:])
+	workspaces.Put(w)
 }
 
 // maxValueDepth is how deeply the lists and maps of one attribute may nest.
@@ -35,10 +63,12 @@ type (
 
 // A decoder maps each span as it reads it, and keeps no more of the file than the runs.
 type decoder struct {
-	mapper Mapper
-	trace  tracefile.Trace
-	spans  [][]entry // in blocks, so that growing copies nothing
-	count  int
+	mapper  Mapper
+	trace   tracefile.Trace
+	first   *workspace
+	entries []*entry
+	spare   []entry         // the rest of a block, so that growing copies no run
+	runs    []tracefile.Run // likewise
 
 	// The span being read. Its slices point into buf and attrs.
 	span  Span
@@ -52,12 +82,16 @@ type entry struct {
 	id, parent spanID
 	remote     bool
 	role       Role
-	run        tracefile.Run
+	run        *tracefile.Run // nil if it cannot be one
 }
 
-const blockSize = 64
-
-func (d *decoder) at(i int) *entry { return &d.spans[i/blockSize][i%blockSize] }
+// refill returns a block with room in it, larger as the file proves to be.
+func refill[T any](block []T, spans int) []T {
+	if len(block) > 0 {
+		return block
+	}
+	return make([]T, min(spans/2, 256))
+}
 
 func (d *decoder) Record(s *jsonscan.Scanner) {
 	known, foreign := false, false
@@ -111,11 +145,9 @@ func (d *decoder) scopeSpans(s *jsonscan.Scanner) {
 }
 
 func (d *decoder) readSpan(s *jsonscan.Scanner) {
-	if d.count%blockSize == 0 {
-		d.spans = append(d.spans, make([]entry, blockSize))
-	}
-	e, sp := d.at(d.count), &d.span
-	d.count++
+	d.spare, d.runs = refill(d.spare, len(d.entries)), refill(d.runs, len(d.entries))
+	e, sp := &d.spare[0], &d.span
+	d.spare, d.entries = d.spare[1:], append(d.entries, e)
 	d.buf, d.attrs, *sp = d.buf[:0], d.attrs[:0], Span{Events: sp.Events[:0]}
 	for key := range s.Object() {
 		switch string(key) {
@@ -146,9 +178,16 @@ func (d *decoder) readSpan(s *jsonscan.Scanner) {
 		}
 	}
 	if e.id == (spanID{}) {
-		s.Fail(fmt.Sprintf("span %d (%.60q) has no spanId", d.count, sp.Name))
+		s.Fail(fmt.Sprintf("span %d (%.60q) has no spanId", len(d.entries), sp.Name))
 	}
-	e.role = d.mapper.Map(sp, &e.run)
+	// Most spans of a service are no runs, and only their place in the tree is kept.
+	r := &d.runs[0]
+	if e.role = d.mapper.identify(sp, r); e.role == Plain && r.Usage == nil && e.parent != (spanID{}) && !e.remote {
+		*r = tracefile.Run{}
+		return
+	}
+	d.mapper.describe(sp, e.role, r)
+	e.run, d.runs = r, d.runs[1:]
 }
 
 func (d *decoder) readEvent(s *jsonscan.Scanner) {

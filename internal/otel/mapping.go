@@ -26,33 +26,47 @@ type Mapper struct {
 	scanner jsonscan.Scanner
 	quoted  []byte
 	turns   []tracefile.Message // the conversation being read
+	items   [][2]string         // the metadata being read
 }
 
 // Map fills in r, which must be zero, from the span, except for its id and parent.
 // A Plain span gives a chain with the span's name.
 func (m *Mapper) Map(sp *Span, r *tracefile.Run) Role {
-	r.Start, r.End, r.Open = sp.Start, sp.End, sp.End.IsZero()
-	r.Failed = sp.Failed
+	role := m.identify(sp, r)
+	m.describe(sp, role, r)
+	return role
+}
+
+// identify reads what decides whether the span is a run: its convention and its usage.
+func (m *Mapper) identify(sp *Span, r *tracefile.Run) Role {
+	r.Start, r.End, r.Open, r.Failed = sp.Start, sp.End, sp.End.IsZero(), sp.Failed
 	if kind, ok := sp.Attrs.lookup(attrKind); ok {
-		m.own(sp, string(kind), r)
+		m.own(sp, m.str(kind), r)
 		return Final
 	}
 	r.Kind = tracefile.Chain
 	role := m.convention(sp, r)
+	if r.Usage == nil {
+		r.Usage = usage(sp.Attrs)
+	}
+	return role
+}
+
+// describe reads the rest.
+func (m *Mapper) describe(sp *Span, role Role, r *tracefile.Run) {
+	m.labels(sp.Attrs, r)
+	if role == Final {
+		return
+	}
 	if r.Name == "" {
 		r.Name = m.str(sp.Name)
 	}
 	if r.Failed {
 		r.Err = m.failure(sp)
 	}
-	if r.Usage == nil {
-		r.Usage = usage(sp.Attrs)
-	}
 	if isModel(r.Kind) {
 		m.modelCall(sp.Attrs, r)
 	}
-	m.labels(sp.Attrs, r)
-	return role
 }
 
 // convention reads the span by the first convention whose mark it carries.
@@ -124,13 +138,14 @@ func (m *Mapper) labels(as Attrs, r *tracefile.Run) {
 		case "tag.tags", attrTags:
 			r.Tags = append(r.Tags, m.strings(a.Value)...)
 		case "metadata":
-			r.Meta = m.members(m.scan(a.Value), r.Meta)
+			m.members(m.scan(a.Value))
 		default:
 			if key, ok := metaKey(a.Key); ok {
-				r.Meta = setMeta(r.Meta, m.str(key), m.str(a.Value))
+				m.items = append(m.items, [2]string{m.str(key), m.str(a.Value)})
 			}
 		}
 	}
+	r.Meta = m.metadata()
 }
 
 // metaKey returns the metadata key that an attribute stands for.
@@ -152,6 +167,8 @@ func metaKey(key []byte) ([]byte, bool) {
 		return cutPrefix(key, "traceloop.association.properties.")
 	case "gen_ai":
 		return key, string(key) == "gen_ai.conversation.id"
+	case "server":
+		return key, string(key) != "server.address" && string(key) != "server.port"
 	case "llm", "embedding", "retrieval", "reranker", "tool", "input", "output", "openinference",
 		"mcp", "fastmcp", "rpc", "error":
 		return nil, false
@@ -160,18 +177,22 @@ func metaKey(key []byte) ([]byte, bool) {
 	return key, string(key) != "operation.name" && string(key) != "resource.name"
 }
 
-// members adds the members of a JSON object to meta.
-func (m *Mapper) members(s *jsonscan.Scanner, meta map[string]string) map[string]string {
+// members reads a JSON object as items of metadata.
+func (m *Mapper) members(s *jsonscan.Scanner) {
 	for key := range s.Object() {
-		meta = setMeta(meta, m.str(key), m.text(s))
+		m.items = append(m.items, [2]string{m.str(key), m.text(s)})
 	}
-	return meta
 }
 
-func setMeta(meta map[string]string, key, value string) map[string]string {
-	if meta == nil {
-		meta = make(map[string]string)
+// metadata returns the items read since the last call, in a map that never had to grow.
+func (m *Mapper) metadata() map[string]string {
+	if len(m.items) == 0 {
+		return nil
 	}
-	meta[key] = value
+	meta := make(map[string]string, len(m.items))
+	for _, item := range m.items {
+		meta[item[0]] = item[1]
+	}
+	m.items = m.items[:0]
 	return meta
 }

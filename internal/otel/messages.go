@@ -249,7 +249,8 @@ func (m *Mapper) documents(s *jsonscan.Scanner) (docs []tracefile.Document) {
 			case "score":
 				doc.Score = s.Float()
 			case "metadata", "meta_data":
-				doc.Meta = m.members(s, nil)
+				m.members(s)
+				doc.Meta = m.metadata()
 			}
 		}
 		doc.Content = content.text()

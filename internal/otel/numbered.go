@@ -71,7 +71,8 @@ func (m *Mapper) numberedDocuments(as Attrs, prefix string) (docs []tracefile.Do
 		doc := tracefile.Document{ID: m.str(fields.get("document.id")), Content: m.str(fields.get("document.content"))}
 		doc.Score, _ = fields.number("document.score")
 		if meta := fields.get("document.metadata"); meta != nil {
-			doc.Meta = m.members(m.scan(meta), nil)
+			m.members(m.scan(meta))
+			doc.Meta = m.metadata()
 		}
 		docs = append(docs, doc)
 	}

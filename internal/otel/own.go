@@ -2,6 +2,7 @@ package otel
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
@@ -86,7 +87,6 @@ func (m *Mapper) own(sp *Span, kind string, r *tracefile.Run) {
 	if seconds, ok := as.number(attrFirstChunk); ok {
 		r.FirstChunk = time.Duration(seconds*float64(time.Second) + 0.5)
 	}
-	m.labels(as, r)
 }
 
 func ownTime(text []byte, fallback time.Time) time.Time {
@@ -100,7 +100,7 @@ func ownTime(text []byte, fallback time.Time) time.Time {
 
 // exactUsage reads usage as it was recorded, with none of the repairs that other writers' needs.
 func exactUsage(as Attrs) (u *tracefile.Usage) {
-	for i, a := range as {
+	for _, a := range as {
 		class, ok := cutPrefix(a.Key, genAIUsage)
 		if !ok {
 			if class, ok = cutPrefix(a.Key, ownUsage); !ok {
@@ -110,7 +110,7 @@ func exactUsage(as Attrs) (u *tracefile.Usage) {
 		if u == nil {
 			u = new(tracefile.Usage)
 		}
-		switch n := int(as[i : i+1].integer(string(a.Key))); string(class) {
+		switch n, _ := strconv.Atoi(string(a.Value)); string(class) {
 		case usageInput:
 			u.Input = n
 		case usageOutput:

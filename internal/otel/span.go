@@ -108,13 +108,19 @@ type arena struct {
 	bytes []byte
 }
 
+// grow returns the size of the next block.
+func (a *arena) grow() int {
+	a.block = min(a.block+a.block/4, 32<<10)
+	return a.block
+}
+
 func (a *arena) str(b []byte) string {
 	if len(b) == 0 || len(b) > a.block/4 {
 		return string(b)
 	}
 	if a.text.Cap()-a.text.Len() < len(b) {
 		a.text.Reset()
-		a.text.Grow(a.block)
+		a.text.Grow(a.grow())
 	}
 	start := a.text.Len()
 	a.text.Write(b)
@@ -126,7 +132,7 @@ func (a *arena) clone(b []byte) []byte {
 		return append([]byte(nil), b...)
 	}
 	if cap(a.bytes)-len(a.bytes) < len(b) {
-		a.bytes = make([]byte, 0, a.block)
+		a.bytes = make([]byte, 0, a.grow())
 	}
 	start := len(a.bytes)
 	a.bytes = append(a.bytes, b...)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,7 +17,8 @@ import (
 	"github.com/agenttrace/agenttrace/internal/testenv"
 )
 
-// repeated returns one export request that holds the traces of a file many times, each under new ids.
+// repeated returns one export request that holds the traces of a file many times, each under new
+// ids and a minute after the last. Size 0 gives one copy.
 func repeated(b *testing.B, path string, size int) []byte {
 	file, err := os.ReadFile(path)
 	if err != nil {
@@ -29,15 +31,20 @@ func repeated(b *testing.B, path string, size int) []byte {
 	}
 	one := strings.Join(resources, ",")
 	idStart := regexp.MustCompile(`((?:traceId|[sS]panId)":")[0-9a-f]{6}`)
-	copies := make([]string, size/len(one))
+	seconds := regexp.MustCompile(`UnixNano":"\d{10}`)
+	copies := make([]string, max(size/len(one), 1))
 	for i := range copies {
 		copies[i] = idStart.ReplaceAllString(one, fmt.Sprintf("${1}%06x", i))
+		copies[i] = seconds.ReplaceAllStringFunc(copies[i], func(match string) string {
+			n, _ := strconv.Atoi(match[len(match)-10:])
+			return match[:len(match)-10] + strconv.Itoa(n+60*i)
+		})
 	}
 	return []byte(`{"resourceSpans":[` + strings.Join(copies, ",") + "]}")
 }
 
 // BenchmarkRead times Read, which also maps spans to runs and builds the trace, against the
-// collector's decoder on the same 8 MB of each library's spans.
+// collector's decoder on the same file of each library's spans.
 func BenchmarkRead(b *testing.B) {
 	paths, _ := filepath.Glob(filepath.Join(testenv.Shared(b, "conformance", "otlp"), "*.json*"))
 	for _, path := range paths {
@@ -45,7 +52,8 @@ func BenchmarkRead(b *testing.B) {
 			continue
 		}
 		name, _, _ := strings.Cut(filepath.Base(path), ".")
-		b.Run(name, func(b *testing.B) { compare(b, repeated(b, path, 8<<20)) })
+		b.Run(name+"/as_recorded", func(b *testing.B) { compare(b, repeated(b, path, 0)) })
+		b.Run(name+"/8MB", func(b *testing.B) { compare(b, repeated(b, path, 8<<20)) })
 	}
 	b.Run("WriteOTLP", func(b *testing.B) { compare(b, otlp(b, randomTrace(1, 10_000))) })
 }
