@@ -3,8 +3,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/agenttrace/agenttrace"
 )
@@ -26,4 +28,19 @@ func main() {
 	fmt.Printf("The topology of all, %d nodes and %d edges:\n\n%s\n", len(topology.Nodes), len(topology.Edges), topology)
 	fmt.Printf("%d runs, %d model calls, %d tokens in, %d out, $%.6f\n",
 		total.Runs, total.LLMCalls, total.Usage.Input, total.Usage.Output, total.Cost)
+
+	path, err := savePage(tr)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("\nOpen this page to explore the trace: %s\n", path)
+}
+
+// savePage writes the trace's page to a new temporary file.
+func savePage(tr *agenttrace.Trace) (path string, err error) {
+	f, err := os.CreateTemp("", "research-*.html")
+	if err != nil {
+		return "", err
+	}
+	return f.Name(), errors.Join(tr.WriteHTML(f), f.Close())
 }
