@@ -105,7 +105,7 @@ func (s subject) whyUncosted(r agenttrace.Run) (why, remedy string) {
 		return "more cached tokens than input", "Usage.Input includes the cached tokens"
 	}
 	model := s.Redact(r.Model())
-	return fmt.Sprintf("no price for %q", model), fmt.Sprintf("give it one: agenttrace.WithPrice(%q, agenttrace.Price{Input: …, Output: …})", model)
+	return fmt.Sprintf("no price for %q", model), fmt.Sprintf("give it a price: agenttrace.WithPrice(%q, agenttrace.Price{Input: …, Output: …})", model)
 }
 
 // Limits are the most that one root may use. A zero field is no limit.
@@ -148,7 +148,9 @@ func Budget(t testing.TB, src Source, limits Limits) bool {
 				if !slices.Contains(roots, top) {
 					e.title = "over in the " + text.Count(len(strays), "run") + " with no known parent, taken together"
 				}
-				e.details = append(e.details, "most run: "+s.mostRun(within(members(top)...)))
+				if most := s.mostRun(within(members(top)...)); most != "" {
+					e.details = append(e.details, "most run: "+most)
+				}
 				return e
 			})
 		}
@@ -221,7 +223,7 @@ func (s subject) mostRun(runs agenttrace.Runs) string {
 	var labels []string
 	for _, r := range runs {
 		label := s.label(r)
-		if calls[label]++; calls[label] == 1 {
+		if calls[label]++; calls[label] == 2 {
 			labels = append(labels, label)
 		}
 	}

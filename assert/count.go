@@ -53,7 +53,7 @@ func (s subject) count(selector string, least, most int) *failure {
 	got := len(sel.runs)
 	point := func(r agenttrace.Run) evidence { return s.pointAt(r, "run "+nth(sel.runs, r)) }
 	if got > most {
-		return s.fail("failed: got %s", text.Count(got, "run")).blame(sel.runs[most:], point)
+		return s.fail("does not hold: got %s", text.Count(got, "run")).blame(sel.runs[most:], point)
 	}
 	if f := s.incomplete(); f != nil {
 		return f
@@ -62,9 +62,9 @@ func (s subject) count(selector string, least, most int) *failure {
 	case got >= least:
 		return s.slip(sel)
 	case got == 0:
-		return s.fail("failed: no run matches%s", s.hint(sel.Selector))
+		return s.fail("does not hold: no run matches%s", s.hint(sel.Selector))
 	}
-	return s.fail("failed: got %s", text.Count(got, "run")).blame(sel.runs, point)
+	return s.fail("does not hold: got %s", text.Count(got, "run")).blame(sel.runs, point)
 }
 
 // NoErrors checks that every run ended well or, given selectors, every run that

@@ -132,7 +132,7 @@ func (s subject) neverEdge(edge string) *failure {
 		return ok
 	})
 	if len(guilty) > 0 {
-		return s.fail("failed: it happened in %d of %s", len(guilty), text.Count(len(rel.from.runs), "run")).blame(guilty, func(r agenttrace.Run) evidence {
+		return s.fail("does not hold: it happened in %d of %s", len(guilty), text.Count(len(rel.from.runs), "run")).blame(guilty, func(r agenttrace.Run) evidence {
 			return evidence{title: "in run " + nth(rel.from.runs, r) + s.origin(r), top: r, marks: []mark{{called[r], "forbidden"}}}
 		})
 	}

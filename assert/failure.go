@@ -87,7 +87,7 @@ func (f *failure) render(tr *agenttrace.Trace) string {
 		lines = append(lines, f.advice)
 	}
 	for i, line := range lines {
-		lines[i] = text.Line(tr.Redact(line), maxLineWidth)
+		lines[i] = strings.TrimRight(text.Line(tr.Redact(line), maxLineWidth), " ")
 	}
 	return strings.Join(lines, "\n")
 }
