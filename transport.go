@@ -3,9 +3,8 @@ package agenttrace
 import (
 	"context"
 	"net/http"
-	"runtime"
-	"strings"
 
+	"github.com/agenttrace/agenttrace/internal/callsite"
 	"github.com/agenttrace/agenttrace/internal/wire"
 )
 
@@ -55,7 +54,11 @@ func (tp *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if lost {
 		pos.tracer = tp.fallback
 	}
-	if pos.tracer == nil || ctx.Value(recordedKey{}) == any(pos) {
+	if pos.tracer == nil {
+		return tp.next.RoundTrip(req)
+	}
+	if ctx.Value(recordedKey{}) == any(pos) {
+		pos.tracer.redactor.LearnRequest(req, nil) // a transport between the two may have added the key
 		return tp.next.RoundTrip(req)
 	}
 	endpoint, ok := wire.Detect(req.Method, req.URL)
@@ -64,7 +67,7 @@ func (tp *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return tp.mcp.roundTrip(tp.next, req, pos, lost)
 	}
 
-	c := &modelCall{retries: &tp.retries, pos: pos, lost: lost, req: req, endpoint: endpoint}
+	c := newModelCall(&tp.retries, pos, lost, req, endpoint)
 	if pos.tracer.callers {
 		c.caller = callSite()
 	}
@@ -81,18 +84,5 @@ func (tp *transport) CloseIdleConnections() {
 	(&http.Client{Transport: tp.next}).CloseIdleConnections()
 }
 
-// callSite returns the place in the program's own code that led to a request,
-// looking past this module, net/http, other transports and dependencies.
-func callSite() uintptr {
-	const module = "github.com/agenttrace/agenttrace"
-	var pcs [192]uintptr // AWS's middleware alone is over 64 deep
-	for i := range runtime.Callers(3, pcs[:]) {
-		f, _ := runtime.CallersFrames(pcs[i : i+1]).Next()
-		ours := strings.HasPrefix(f.Function, module+".") && !strings.HasSuffix(f.File, "_test.go")
-		dependency := strings.Contains(f.File, "@v") || strings.Contains(f.File, "/vendor/")
-		if !ours && !dependency && !strings.HasPrefix(f.Function, "net/http.") && !strings.HasSuffix(f.Function, ".RoundTrip") {
-			return pcs[i]
-		}
-	}
-	return 0
-}
+// callSite returns the place in the program's own code that led to a request.
+func callSite() uintptr { return callsite.Find() }

@@ -28,6 +28,7 @@ var errBasePanicked error = &runError{text: "the transport panicked"}
 // A modelCall records one request to a model. It is the wire.Observer of the response.
 type modelCall struct {
 	retries  *wire.Retries
+	scope    wire.Scope
 	pos      position
 	lost     bool
 	caller   uintptr
@@ -41,12 +42,13 @@ type modelCall struct {
 	decoder *wire.Decoder
 }
 
-func (c *modelCall) scope() wire.Scope {
-	scope := wire.Scope{Tracer: c.pos.tracer.idBase}
-	if c.pos.span != nil {
-		scope.Parent = c.pos.span.rec.id
+// newModelCall must be called by the goroutine that sends the request.
+func newModelCall(retries *wire.Retries, pos position, lost bool, req *http.Request, endpoint wire.Endpoint) *modelCall {
+	var parent int64
+	if pos.span != nil {
+		parent = pos.span.rec.id
 	}
-	return scope
+	return &modelCall{retries: retries, scope: retries.Scope(pos.tracer.idBase, parent), pos: pos, lost: lost, req: req, endpoint: endpoint}
 }
 
 // begin starts the call's run, or reopens the one that the request retries.
@@ -58,7 +60,7 @@ func (c *modelCall) begin(body []byte, whole bool) {
 		return
 	}
 	c.body = body
-	if c.attempt, ok = c.retries.Resume(c.scope(), c.req, body); ok {
+	if c.attempt, ok = c.retries.Resume(c.scope, c.req, body); ok {
 		if c.span = t.reopen(c.attempt); c.span != nil {
 			return
 		}
@@ -128,6 +130,8 @@ func (c *modelCall) send(base http.RoundTripper, sent *http.Request, flush func(
 	}
 	if resp != nil && resp.Request == sent {
 		resp.Request = c.req
+	} else if resp != nil {
+		c.pos.tracer.redactor.LearnRequest(resp.Request, nil) // the base may have added the key
 	}
 	return resp, err
 }
@@ -138,7 +142,7 @@ func (c *modelCall) fail(status int, err error) {
 	if status != 0 {
 		err = nil
 	}
-	c.retries.Failed(c.scope(), c.req, c.body, c.attempt, status, err)
+	c.retries.Failed(c.scope, c.req, c.body, c.attempt, status, err)
 }
 
 func (c *modelCall) watch(resp *http.Response) {

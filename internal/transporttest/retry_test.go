@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -156,6 +157,70 @@ func TestRedirectIsNoRetry(t *testing.T) {
 	ctx, tr := traced(t)
 	fetch(t, agenttrace.Transport(server.Client().Transport), post(ctx, server.URL+"/old/chat/completions", question))
 	if got := outcomes(t, tr.Snapshot()); got != "1" {
+		t.Errorf("got %q", got)
+	}
+}
+
+// Workers that sample one prompt send identical requests. One's success must not hide another's failure.
+func TestOtherGoroutinesDoNotRetry(t *testing.T) {
+	for _, tc := range []struct{ why, first, second, want string }{
+		{"two workers", "", "", "1! 1"},
+		{"a numbered retry may come from anywhere", "0", "1", "2"},
+	} {
+		ctx, tr := traced(t)
+		rt := agenttrace.Transport(byHeader)
+		for _, step := range [][2]string{{"503", tc.first}, {"200", tc.second}} {
+			var wg sync.WaitGroup
+			wg.Go(func() {
+				req := post(ctx, chatURL, question)
+				req.Header = http.Header{"Status": {step[0]}, "X-Stainless-Retry-Count": {step[1]}}
+				fetch(t, rt, req)
+			})
+			wg.Wait()
+		}
+		if got := outcomes(t, tr.Snapshot()); got != tc.want {
+			t.Errorf("%s: got %q, want %q", tc.why, got, tc.want)
+		}
+	}
+}
+
+func TestRetryJoinsItsOwnCall(t *testing.T) {
+	ctx, tr := traced(t)
+	rt := agenttrace.Transport(byHeader)
+	ask := func(status, count string) {
+		req := post(ctx, chatURL, question)
+		req.Header = http.Header{"Status": {status}, "X-Stainless-Retry-Count": {count}}
+		fetch(t, rt, req)
+	}
+	ask("429", "0")
+	var other sync.WaitGroup
+	other.Go(func() { ask("429", "0") })
+	other.Wait()
+	ask("200", "1")
+	if got := outcomes(t, tr.Snapshot()); got != "2 1!" {
+		t.Errorf("got %q", got)
+	}
+}
+
+// net/http reads such a body, and so shows it to the transport, on a goroutine of its own.
+func TestRetryWithAStreamedRequest(t *testing.T) {
+	statuses := make(chan int, 2)
+	statuses <- http.StatusTooManyRequests
+	statuses <- http.StatusOK
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		readAll(t, r.Body)
+		w.WriteHeader(<-statuses)
+		_, _ = io.WriteString(w, answer)
+	}))
+	defer server.Close()
+	ctx, tr := traced(t)
+	rt := agenttrace.Transport(server.Client().Transport)
+	for range 2 {
+		req := post(ctx, server.URL+"/v1/chat/completions", question)
+		req.Body, req.GetBody = io.NopCloser(iotest.HalfReader(req.Body)), nil
+		fetch(t, rt, req)
+	}
+	if got := outcomes(t, tr.Snapshot()); got != "2" {
 		t.Errorf("got %q", got)
 	}
 }

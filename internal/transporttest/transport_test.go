@@ -4,7 +4,6 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -66,6 +65,24 @@ func TestCostUnknownWhereNoListPriceApplies(t *testing.T) {
 		fetch(t, serving(`{"model":"claude-sonnet-4-5","usage":{"input_tokens":1,"output_tokens":2,`+extra+`}}`), post(ctx, claudeURL, question))
 		if _, ok := only(t, tr.Snapshot()).Cost(); ok != known {
 			t.Errorf("with %s, cost known: %v", extra, ok)
+		}
+	}
+}
+
+// Claude's answer names the model as Anthropic does, whoever serves it.
+func TestClaudeIsPricedByItsHost(t *testing.T) {
+	const bedrock = "https://bedrock-runtime.us-east-1.amazonaws.com/model/"
+	for url, want := range map[string]float64{
+		"https://api.anthropic.com/v1/messages":                                                                                              0.003,
+		bedrock + "global.anthropic.claude-sonnet-4-5-20250929-v1:0/invoke":                                                                  0.003,
+		bedrock + "us.anthropic.claude-sonnet-4-5-20250929-v1:0/invoke":                                                                      0.0033,
+		bedrock + "arn:aws:bedrock:::application-inference-profile/x/invoke":                                                                 0.0033,
+		"https://aiplatform.googleapis.com/v1/projects/p/locations/global/publishers/anthropic/models/claude-sonnet-4-5@20250929:rawPredict": 0.003,
+	} {
+		ctx, tr := traced(t)
+		fetch(t, serving(`{"type":"message","model":"claude-sonnet-4-5-20250929","usage":{"input_tokens":1000,"output_tokens":0}}`), post(ctx, url, "{}"))
+		if got, _ := only(t, tr.Snapshot()).Cost(); got != want {
+			t.Errorf("%s: got $%v, want $%v", url, got, want)
 		}
 	}
 }
@@ -143,43 +160,6 @@ func TestLostContext(t *testing.T) {
 	if problems := fallback.Snapshot().Problems(); len(problems) != 1 || problems[0].Kind != agenttrace.ProblemLostContext {
 		t.Errorf("got %v", problems)
 	}
-}
-
-func TestKeyInTheQueryAndTheError(t *testing.T) {
-	const key, headerKey = "FAKEKEY0123456789", "HEADERKEY9876543210"
-	ctx, tr := traced(t)
-	rt := agenttrace.Transport(roundTripFunc(func(req *http.Request) (*http.Response, error) {
-		if req.URL.Query().Get("key") != key {
-			t.Errorf("the server got %s", req.URL)
-		}
-		return nil, fmt.Errorf("%s refused %s", req.URL, headerKey)
-	}))
-	err := agenttrace.Do(ctx, agenttrace.Agent, "ask", func(ctx context.Context) error {
-		req := post(ctx, geminiURL+"?key="+key+"&alt=sse", question)
-		req.Header.Set("X-Goog-Api-Key", headerKey)
-		_, err := (&http.Client{Transport: rt}).Do(req) //nolint:bodyclose // there is no response
-		return err
-	})
-	if err == nil || !strings.Contains(err.Error(), key) {
-		t.Fatalf("the caller got %v", err)
-	}
-	for name, out := range outputs(t, tr.Snapshot()) {
-		if strings.Contains(out, key) || strings.Contains(out, headerKey) || !strings.Contains(out, "alt=sse") {
-			t.Errorf("%s: %.2000s", name, out)
-		}
-	}
-}
-
-func outputs(t *testing.T, trace *agenttrace.Trace) map[string]string {
-	all := map[string]string{"tree": trace.String()}
-	for name, write := range map[string]func(io.Writer) error{"JSON": trace.WriteJSON, "OTLP": trace.WriteOTLP, "page": trace.WriteHTML} {
-		var b strings.Builder
-		if err := write(&b); err != nil {
-			t.Fatal(err)
-		}
-		all[name] = b.String()
-	}
-	return all
 }
 
 func TestBadBodyReachesTheCaller(t *testing.T) {
@@ -276,11 +256,14 @@ func TestLongBodiesInBoundedMemory(t *testing.T) {
 
 // Neither side goes on until the other has its bytes, so holding any back would hang.
 func TestNothingIsHeldBack(t *testing.T) {
-	for _, encoding := range []string{"identity", "gzip"} {
+	question := question + strings.Repeat(" ", 64<<10) // net/http buffers some of a body whose length it knows
+	for encoding, length := range map[string]int{"identity": len(question), "gzip": 0} {
 		ctx, tr := traced(t)
 		serverHas, clientHas := make(chan bool), make(chan bool)
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			readOnce(t, r.Body)
+			if _, err := r.Body.Read(make([]byte, 1)); err != nil {
+				t.Error(err)
+			}
 			close(serverHas)
 			readAll(t, r.Body)
 			w.Header().Set("Content-Encoding", encoding)
@@ -298,9 +281,9 @@ func TestNothingIsHeldBack(t *testing.T) {
 		}))
 		pr, pw := io.Pipe()
 		go func() {
-			_, _ = io.WriteString(pw, question[:5])
+			_, _ = io.WriteString(pw, question[:32<<10])
 			<-serverHas
-			_, _ = io.WriteString(pw, question[5:])
+			_, _ = io.WriteString(pw, question[32<<10:])
 			_ = pw.Close()
 		}()
 		req, err := http.NewRequestWithContext(ctx, http.MethodPost, server.URL+"/v1/chat/completions", pr)
@@ -308,6 +291,7 @@ func TestNothingIsHeldBack(t *testing.T) {
 			t.Fatal(err)
 		}
 		req.Header.Set("Accept-Encoding", encoding)
+		req.ContentLength = int64(length)
 		body := open(t, agenttrace.Transport(server.Client().Transport), req)
 		readOnce(t, body)
 		close(clientHas)

@@ -164,6 +164,9 @@ func (d *Decoder) End(cause error) {
 	}
 	d.judge(cause)
 	d.Messages, d.Model = d.messages(), strings.TrimPrefix(d.Model, "models/")
+	if d.endpoint.API == BedrockInvoke && strings.Contains(d.endpoint.model, d.Model) {
+		d.Model = "" // Bedrock's own id adds the region, on which the price depends
+	}
 
 	// A running count would pass for the bill. Only the provider's own error makes it the final one.
 	if !d.settled && d.failure == "" {

@@ -164,7 +164,7 @@ var replies = []struct {
 func TestReplies(t *testing.T) {
 	for _, tc := range replies {
 		t.Run(tc.name, func(t *testing.T) {
-			for _, encoding := range []string{"", "gzip", "deflate"} {
+			for _, encoding := range []string{"", "gzip", "deflate", "x-gzip"} {
 				for _, size := range []int{1, 7, 1 << 20} {
 					d := newDecoder(t, tc.url, max(tc.status, 200), tc.header)
 					o, err := wire.Inflate(encoding, d)
@@ -189,6 +189,8 @@ func compress(t *testing.T, encoding, text string) []byte {
 		w = gzip.NewWriter(&buf)
 	case "deflate":
 		w = zlib.NewWriter(&buf)
+	case "x-gzip": // in several members, as from a proxy that compresses each piece
+		return append(compress(t, "gzip", text[:len(text)/2]), compress(t, "gzip", text[len(text)/2:])...)
 	default:
 		return []byte(text)
 	}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bufio"
 	"compress/gzip"
 	"compress/zlib"
 	"fmt"
@@ -15,17 +16,33 @@ func Inflate(encoding string, o Observer) (Observer, error) {
 	case "", "identity":
 		return o, nil
 	case "gzip", "x-gzip":
-		return &inflater{next: o, open: func(r io.Reader) (io.Reader, error) {
-			z, err := gzip.NewReader(r)
-			if err == nil {
-				z.Multistream(false) // or the last bytes are held until more input comes
-			}
-			return z, err
-		}}, nil
+		return &inflater{next: o, open: func(r io.Reader) (io.Reader, error) { return &members{from: bufio.NewReader(r)}, nil }}, nil
 	case "deflate":
 		return &inflater{next: o, open: func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) }}, nil
 	}
 	return nil, fmt.Errorf("the content encoding %q cannot be read", encoding)
+}
+
+// members reads a series of gzip members. Left to do that itself, a gzip.Reader holds
+// back the last bytes of each until the next begins.
+type members struct {
+	from   *bufio.Reader
+	member gzip.Reader
+	open   bool
+}
+
+func (m *members) Read(p []byte) (int, error) {
+	if !m.open {
+		if err := m.member.Reset(m.from); err != nil {
+			return 0, err
+		}
+		m.member.Multistream(false)
+	}
+	n, err := m.member.Read(p)
+	if m.open = err != io.EOF; !m.open {
+		err = nil
+	}
+	return n, err
 }
 
 // An inflater feeds a decompressor, which can only pull its input and so needs a goroutine.

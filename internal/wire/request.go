@@ -17,8 +17,8 @@ const MaxRequest = 64 << 20
 // CopyBody gives got a copy of req's body, once, and replaces req.Body with one that reads the same.
 // The body is whole unless it was over MaxRequest, failed or was left unsent.
 //
-// A body of known length is read now. GetBody is no way to a copy: in some SDKs it rewinds the body itself.
-// Any other body is still being written, so it is copied as it is sent, and got may run on another goroutine.
+// A body in memory is read now. GetBody is no way to a copy: in some SDKs it rewinds the body itself.
+// Any other body may still be in the making, so it is copied as it is sent, and got may run on another goroutine.
 // The result, if not nil, makes got run with what has been sent so far, unless it has run.
 func CopyBody(req *http.Request, got func(body []byte, whole bool)) (flush func()) {
 	body := req.Body
@@ -26,7 +26,7 @@ func CopyBody(req *http.Request, got func(body []byte, whole bool)) (flush func(
 	case body == nil || body == http.NoBody:
 		got(nil, true)
 		return nil
-	case req.ContentLength <= 0 && req.GetBody == nil:
+	case !inMemory(req):
 		c := &bodyCopy{got: got}
 		req.Body = Tee(context.Background(), body, c)
 		return func() { c.End(ErrClosed) }
@@ -44,6 +44,13 @@ func CopyBody(req *http.Request, got func(body []byte, whole bool)) (flush func(
 	}
 	got(data, err == nil && len(data) <= MaxRequest)
 	return nil
+}
+
+// inMemory reports whether reading req's body will not wait. A length alone does not say so: a proxy's
+// request has one. AWS's SDK sets no GetBody, but keeps the WriteTo of its buffer.
+func inMemory(req *http.Request) bool {
+	_, buffered := req.Body.(io.WriterTo)
+	return req.GetBody != nil || buffered && req.ContentLength > 0
 }
 
 // readAhead reads r to its end, or until it has over MaxRequest bytes. Runs keep the result,

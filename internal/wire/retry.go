@@ -1,12 +1,14 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"hash/maphash"
 	"maps"
 	"net/http"
 	"net/url"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,16 +30,39 @@ type Retries struct {
 	failed  map[retryKey][]failure
 	added   int // since the last sweep
 	sweepAt int
+	latest  time.Time // of any failure
 }
 
 // A Scope is where a call was made. Attempts in different scopes are different calls.
 type Scope struct {
 	Tracer uint64
 	Parent int64
+
+	goroutine string
+}
+
+// Scope returns the scope of a request that the calling goroutine is about to send.
+func (r *Retries) Scope(tracer uint64, parent int64) Scope {
+	r.mu.Lock()
+	recent := len(r.failed) > 0 && time.Since(r.latest) <= retryWindow
+	r.mu.Unlock()
+	if !recent {
+		return Scope{Tracer: tracer, Parent: parent}
+	}
+	return Scope{tracer, parent, goroutine()}
+}
+
+// goroutine names the calling goroutine. Nothing else tells a loop that tries again from
+// workers that ask the same question side by side, whose failures must not hide each other.
+func goroutine() string {
+	var buf [32]byte
+	name, _, _ := bytes.Cut(buf[:runtime.Stack(buf[:], false)], []byte(" ["))
+	return string(name)
 }
 
 type retryKey struct {
-	Scope
+	tracer  uint64
+	parent  int64
 	address string
 	body    uint64
 }
@@ -53,18 +78,21 @@ type Attempt struct {
 type failure struct {
 	Attempt
 	url       *url.URL // identifies the request, even through shallow copies
+	goroutine string
 	transient bool
 	at        time.Time
 }
 
 // Failed notes that an attempt got err, or else a response with the given status.
+// The goroutine that sent it must make the call.
 func (r *Retries) Failed(scope Scope, req *http.Request, body []byte, a Attempt, status int, err error) {
-	f := failure{Attempt: a, url: origin(req).URL, transient: isTransient(status, err), at: time.Now()}
+	f := failure{Attempt: a, url: origin(req).URL, goroutine: goroutine(), transient: isTransient(status, err), at: time.Now()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.failed == nil {
 		r.seed, r.failed = maphash.MakeSeed(), make(map[retryKey][]failure)
 	}
+	r.latest = f.at
 	if r.added++; r.added > r.sweepAt {
 		r.sweep(f.at)
 	}
@@ -93,11 +121,11 @@ func (r *Retries) sweep(now time.Time) {
 // Resume reports whether req continues a call whose last attempt failed, and if so which attempt it is.
 //
 // Where the client numbers its attempts, that decides. Otherwise a request is a retry if it repeats
-// one whose failure may pass. Following a redirect continues an attempt.
+// one of the same goroutine whose failure may pass. Following a redirect continues an attempt.
 func (r *Retries) Resume(scope Scope, req *http.Request, body []byte) (Attempt, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.failed) == 0 {
+	if len(r.failed) == 0 || scope.goroutine == "" {
 		return Attempt{}, false
 	}
 	key, number, first := r.key(scope, req, body), attemptNumber(req.Header), origin(req)
@@ -106,11 +134,12 @@ func (r *Retries) Resume(scope Scope, req *http.Request, body []byte) (Attempt, 
 		if time.Since(f.at) > retryWindow {
 			break
 		}
-		if f.url == first.URL && (first != req || number == 0 && f.transient) {
+		own, next, again := f.goroutine == scope.goroutine, number == f.Number+1, number == 0 && f.transient
+		if own && (next || f.url == first.URL && (first != req || again)) {
 			found = i
 			break
 		}
-		if found < 0 && (number == f.Number+1 || number == 0 && f.transient && !f.resent) {
+		if found < 0 && (next || own && again && !f.resent) {
 			found = i
 		}
 	}
@@ -129,7 +158,7 @@ func (r *Retries) Resume(scope Scope, req *http.Request, body []byte) (Attempt, 
 
 func (r *Retries) key(scope Scope, req *http.Request, body []byte) retryKey {
 	u := origin(req).URL
-	return retryKey{scope, u.Host + u.Path, maphash.Bytes(r.seed, body)}
+	return retryKey{scope.Tracer, scope.Parent, u.Host + u.Path, maphash.Bytes(r.seed, body)}
 }
 
 // origin returns the request that redirects led from to req.

@@ -43,17 +43,25 @@ type tee struct {
 
 func (t *tee) Read(p []byte) (int, error) {
 	n, err := t.body.Read(p)
-	t.show(p[:max(n, 0)], err)
+	cause := err
+	if err != nil && err != io.EOF {
+		cause = t.ctxErrOr(err)
+	}
+	t.show(p[:max(n, 0)], cause)
 	return n, err
 }
 
 func (t *tee) Close() error {
-	cause := t.ctx.Err() // so that the outcome does not depend on whether the watcher has run yet
-	if cause == nil {
-		cause = ErrClosed
-	}
-	t.show(nil, cause)
+	t.show(nil, t.ctxErrOr(ErrClosed))
 	return t.body.Close()
+}
+
+// ctxErrOr prefers the context's error, so that the outcome does not depend on whether the watcher has run yet.
+func (t *tee) ctxErrOr(err error) error {
+	if done := t.ctx.Err(); done != nil {
+		return done
+	}
+	return err
 }
 
 func (t *tee) show(p []byte, cause error) {
