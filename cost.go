@@ -196,14 +196,7 @@ func (r Run) bill() bill {
 
 // settleBills finds the runs that report another's figures, if any can.
 func (tr *Trace) settleBills() {
-	var nested, reported bool
-	for i, l := range tr.links {
-		if l.kind.isModel() {
-			nested = nested || l.firstChild != none
-		} else {
-			reported = reported || tr.runs[i].has(hasUsage|hasCost)
-		}
-	}
+	nested, reported := tr.nestedModels, tr.onOthers&(hasUsage|hasCost) != 0
 	if nested || reported {
 		tr.bills = make([]bill, len(tr.runs))
 	}

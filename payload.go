@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
 )
 
 // A Message is one turn of a conversation with a model. Give an llm run a
@@ -68,6 +70,10 @@ func capture(v any) payload {
 		return payload{cloneMessage(x)}
 	case []Message:
 		return payload{cloneMessages(x)}
+	case json.RawMessage:
+		if jsonscan.Valid(x) {
+			return payload{rawJSON(jsonscan.AppendCompact(make([]byte, 0, 128), x))}
+		}
 	case []Document:
 		if !slices.ContainsFunc(x, func(d Document) bool { return d.Score-d.Score != 0 }) { // NaN or infinite
 			return payload{cloneDocuments(x)}
@@ -111,6 +117,8 @@ func (p payload) json() json.RawMessage {
 		return nil
 	case rawJSON:
 		return json.RawMessage(x)
+	case string:
+		return jsonscan.AppendString(make([]byte, 0, len(x)+2), x)
 	case conversation:
 		return x.json()
 	case unencodable:

@@ -35,7 +35,6 @@ type Filter struct {
 //
 // The error for a malformed selector gives the column of the fault.
 func ParseFilter(text string) (Filter, error) {
-
 	s, err := selector.Parse(text)
 	if err != nil {
 		return Filter{}, err
@@ -79,10 +78,7 @@ func (tr *Trace) Runs(f Filter) Runs {
 			len(f.Tags)+len(f.Meta) > 0 && !rec.rare().hasAll(f.Tags, f.Meta):
 			continue
 		}
-		if len(runs) == cap(runs) {
-			runs = slices.Grow(runs, max(len(runs), 4))
-		}
-		runs = append(runs, r)
+		runs = push(runs, r)
 	}
 	return runs
 }

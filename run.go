@@ -31,7 +31,7 @@ const unnamed = "(unnamed)"
 // Read by the zero Run, and never written.
 var (
 	noRecord record
-	noLink   = link{none, none, none, autoCode}
+	noLink   = link{parent: none, firstChild: none, nextSibling: none}
 )
 
 func (tr *Trace) run(i int) Run { return Run{tr, int32(i)} }

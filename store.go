@@ -244,10 +244,7 @@ func (s *store) add() *record {
 	}
 	s.lastID++
 	r.id = s.lastID
-	if len(s.runs) == cap(s.runs) {
-		s.runs = slices.Grow(s.runs, max(len(s.runs), 16))
-	}
-	s.runs = append(s.runs, r)
+	s.runs = push(s.runs, r)
 	return r
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/agenttrace/agenttrace/internal/diagram"
@@ -42,15 +43,9 @@ type Edge struct {
 
 // Topology folds the trace into a graph. For one root alone, use [Run.Subtree].
 func (tr *Trace) Topology() Topology {
-	hint := min(len(tr.runs), 16)
-	g := grapher{
-		tr:     tr,
-		nodeOf: make([]int32, len(tr.runs)),
-		names:  make(map[string]int32, hint),
-		byName: make([][len(kinds)]int32, 0, hint),
-		nodes:  make([]nodeSum, 0, hint),
-		edges:  edgeSet{list: make([]edgeSum, 0, hint)},
-	}
+	g := graphers.Get().(*grapher)
+	defer g.release()
+	g.tr, g.nodeOf = tr, slices.Grow(g.nodeOf, len(tr.runs))[:len(tr.runs)]
 	g.addNodes()
 	g.addEdges()
 	g.overlayRegistry()
@@ -67,6 +62,30 @@ type grapher struct {
 	nodes        []nodeSum
 	edges, loops edgeSet
 	siblings     []int32 // scratch
+}
+
+// Most traces are small, and for those the grapher's memory would be half the cost.
+var graphers = sync.Pool{New: func() any { return &grapher{names: map[string]int32{}} }}
+
+func (g *grapher) release() {
+	if len(g.nodeOf) > 1024 || len(g.nodes) > 64 {
+		return
+	}
+	clear(g.names)
+	clear(g.nodes)
+	*g = grapher{
+		nodeOf: g.nodeOf[:0], names: g.names, byName: g.byName[:0], nodes: g.nodes[:0], siblings: g.siblings,
+		edges: edgeSet{list: g.edges.list[:0]}, loops: edgeSet{list: g.loops.list[:0]},
+	}
+	graphers.Put(g)
+}
+
+// push is append that doubles, where append would copy a long list five times over.
+func push[T any](list []T, v T) []T {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, max(len(list), 16))
+	}
+	return append(list, v)
 }
 
 type nodeSum struct {
@@ -103,11 +122,11 @@ func (g *grapher) node(kind kindCode, name string) int32 {
 	}
 	if !ok {
 		at = int32(len(g.byName))
-		g.byName = append(g.byName, [len(kinds)]int32{})
+		g.byName = push(g.byName, [len(kinds)]int32{})
 	}
 	g.names[name] = at
 	if g.byName[at][kind] == 0 {
-		g.nodes = append(g.nodes, nodeSum{name: shown, kind: kind})
+		g.nodes = push(g.nodes, nodeSum{name: shown, kind: kind})
 		g.byName[at][kind] = int32(len(g.nodes))
 	}
 	return g.byName[at][kind] - 1
@@ -170,7 +189,7 @@ func (s *edgeSet) get(from, to int32) *edgeSum {
 		}
 		s.index[key(from, to)] = int32(len(s.list))
 	}
-	s.list = append(s.list, edgeSum{from: from, to: to, lastCaller: none})
+	s.list = push(s.list, edgeSum{from: from, to: to, lastCaller: none})
 	return &s.list[len(s.list)-1]
 }
 
@@ -178,24 +197,19 @@ func (g *grapher) edge(from, to int32) *edgeSum { return g.edges.get(from, to) }
 
 func (g *grapher) addEdges() {
 	links := g.tr.links
-	serve := func(i int32) {
-		if links[i].kind == toolCode {
-			if server := g.tr.runs[i].rare().server; server != "" {
-				g.overlayCall(i, server)
-			}
-		}
-	}
 	for p := range int32(len(links)) {
-		if links[p].parent == none {
-			serve(p)
+		if links[p].parent == none && links[p].served {
+			g.overlayCall(p, g.tr.runs[p].rare().server)
 		}
 		g.siblings = g.siblings[:0]
 		for c := links[p].firstChild; c != none; c = links[c].nextSibling {
 			if g.nodeOf[c] != g.nodeOf[p] {
 				g.edge(g.nodeOf[p], g.nodeOf[c]).count(p)
 			}
-			serve(c)
-			if links[c].kind == agentCode && g.tr.runs[c].group == 0 {
+			if links[c].served {
+				g.overlayCall(c, g.tr.runs[c].rare().server)
+			}
+			if links[c].kind == agentCode && !links[c].grouped {
 				g.siblings = append(g.siblings, c)
 			}
 		}

@@ -2,11 +2,11 @@ package agenttrace
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
 	"github.com/agenttrace/agenttrace/internal/text"
 )
 
@@ -21,6 +21,7 @@ type Trace struct {
 	dropped int
 	stated  []Problem // those that the runs themselves do not show
 
+	inOrder bool // the records needed no sorting or sifting
 	indexed sync.Once
 
 	billed sync.Once
@@ -39,8 +40,21 @@ func newTrace(c *config, runs []*record) *Trace {
 
 // index turns the records that a store holds into a trace's runs.
 func (tr *Trace) index() {
-	var sorted, anyObserved, anyAuto = true, false, false
-	var lastOrder int64
+	if !tr.inOrder {
+		tr.putInOrder()
+	}
+	tr.forest = plant(tr.runs)
+	if tr.onModels&observed != 0 {
+		tr.foldObserved()
+	}
+	if tr.anyAuto {
+		tr.classify()
+	}
+}
+
+// putInOrder drops the placeholders and sorts the rest by their start.
+func (tr *Trace) putInOrder() {
+	sorted, lastOrder := true, int64(0)
 	runs := tr.runs[:0]
 	for _, r := range tr.runs {
 		if !r.has(started | ended) {
@@ -48,19 +62,10 @@ func (tr *Trace) index() {
 			continue
 		}
 		sorted, lastOrder = sorted && r.order >= lastOrder, r.order
-		anyObserved = anyObserved || r.has(observed)
-		anyAuto = anyAuto || r.kind == autoCode
 		runs = append(runs, r)
 	}
-	if !sorted {
+	if tr.runs = runs; !sorted {
 		slices.SortStableFunc(runs, func(a, b *record) int { return cmp.Compare(a.order, b.order) })
-	}
-	tr.runs, tr.forest = runs, plant(runs)
-	if anyObserved {
-		tr.foldObserved()
-	}
-	if anyAuto {
-		tr.classify()
 	}
 }
 
@@ -72,11 +77,16 @@ type forest struct {
 	links   []link
 	parents []int32 // an order with parents first; nil if the list is in one
 	cut     []int32 // the runs that were parted from their parent to break a cycle
+
+	// What the records hold between them, to spare later passes that would find nothing.
+	onModels, onOthers    flags
+	anyAuto, nestedModels bool
 }
 
 type link struct {
 	parent, firstChild, nextSibling int32
 	kind                            kindCode // never Auto in a Trace
+	grouped, served                 bool     // in a Parallel group; a tool call with a server
 }
 
 func plant(runs []*record) forest {
@@ -84,7 +94,12 @@ func plant(runs []*record) forest {
 	var byID map[int64]int32
 	childFirst := false
 	for i, r := range runs {
-		f.links[i] = link{none, none, none, r.kind}
+		f.links[i] = link{none, none, none, r.kind, r.group != 0, r.kind == toolCode && r.rare().server != ""}
+		if f.anyAuto = f.anyAuto || r.kind == autoCode; r.kind.isModel() {
+			f.onModels |= r.flags
+		} else {
+			f.onOthers |= r.flags
+		}
 		if r.parent == 0 {
 			continue
 		}
@@ -108,6 +123,7 @@ func plant(runs []*record) forest {
 	for i := len(runs) - 1; i >= 0; i-- {
 		if p := f.links[i].parent; p != none {
 			f.links[i].nextSibling, f.links[p].firstChild = f.links[p].firstChild, int32(i)
+			f.nestedModels = f.nestedModels || f.links[p].kind.isModel()
 		}
 	}
 	if childFirst {
@@ -217,7 +233,7 @@ func (tr *Trace) Redact(s string) string {
 		c = new(config)
 	}
 	if s != "" && strings.IndexByte(`{["`, s[0]) >= 0 {
-		if b := []byte(s); json.Valid(b) {
+		if b := []byte(s); jsonscan.Valid(b) {
 			return string(c.redactor.JSON(b))
 		}
 	}

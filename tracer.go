@@ -137,6 +137,7 @@ func (t *Tracer) Snapshot() *Trace {
 	t.mu.Lock()
 	if t.snap == nil {
 		t.snap = &Trace{config: &t.config, runs: t.share()}
+		t.snap.inOrder = t.byText == nil // only events mention a run before it starts
 		t.snap.servers = maps.Clone(t.servers)
 		t.snap.dropped = t.dropped
 		t.snap.stated = t.refused.problems()

@@ -19,8 +19,9 @@ func Costed(t testing.TB, src Source) bool {
 	return check(t, src, "a cost on every model call", func(s subject) *failure {
 		hidden := s.hiddenCalls()
 		llms := s.Runs(agenttrace.Filter{Kind: agenttrace.LLM})
-		owing := where(llms, owesCost)
-		bad := where(owing, func(r agenttrace.Run) bool { return !hasCost(r) || !hasUsage(r) || r.Model() == "" })
+		usage := usageFinder{}
+		owing := where(llms, func(r agenttrace.Run) bool { return owesCost(r, usage) })
+		bad := where(owing, func(r agenttrace.Run) bool { return !hasCost(r) || !usage.has(r) || r.Model() == "" })
 		switch {
 		case len(bad)+len(hidden) > 0:
 			return s.blameCost(s.fail("held in %d of %s", len(owing)-len(bad), text.Count(len(owing)+len(hidden), "run")), append(hidden, bad...))
@@ -51,24 +52,33 @@ func (s subject) hiddenCalls() agenttrace.Runs {
 func hasCost(r agenttrace.Run) bool { return agenttrace.Runs{r}.Totals().Uncosted == 0 }
 
 // owesCost reports whether r is a model call that was or may have been charged for.
-func owesCost(r agenttrace.Run) bool {
+func owesCost(r agenttrace.Run, usage usageFinder) bool {
 	total := agenttrace.Runs{r}.Totals()
 	_, costed := r.Cost()
-	return total.LLMCalls == 1 && (r.Err() == nil || costed || total.Uncosted > 0 || hasUsage(r))
+	return total.LLMCalls == 1 && (r.Err() == nil || costed || total.Uncosted > 0 || usage.has(r))
 }
 
-// hasUsage reports whether the tokens of the llm run r are in the totals:
+// A usageFinder remembers, for the runs it has climbed through, whether a wrapper at or above reports tokens.
+type usageFinder map[agenttrace.Run]bool
+
+// has reports whether the tokens of the llm run r are in the totals:
 // as its own, or as those of a wrapper that stands in for it.
-func hasUsage(r agenttrace.Run) bool {
+func (known usageFinder) has(r agenttrace.Run) bool {
 	if _, ok := r.Usage(); ok {
 		return true
 	}
-	for r, ok := r.Parent(); ok && r.Kind() != agenttrace.Tool && r.Kind() != agenttrace.Retriever; r, ok = r.Parent() {
-		if (agenttrace.Runs{r}).Totals().Usage != (agenttrace.Usage{}) {
-			return true
+	var path agenttrace.Runs
+	found := false
+	for r, ok := r.Parent(); ok && !found && r.Kind() != agenttrace.Tool && r.Kind() != agenttrace.Retriever; r, ok = r.Parent() {
+		if found, ok = known[r]; ok {
+			break
 		}
+		path, found = append(path, r), agenttrace.Runs{r}.Totals().Usage != agenttrace.Usage{}
 	}
-	return false
+	for _, r := range path {
+		known[r] = found
+	}
+	return found
 }
 
 // blameCost shows one run for each cause, since one cause tends to hit many.
@@ -203,13 +213,14 @@ func (s subject) unknownSpend(l Limits) *failure {
 	if l.Cost == 0 && l.Tokens == 0 && l.LLMCalls == 0 {
 		return nil
 	}
+	usage := usageFinder{}
 	unknown := append(s.hiddenCalls(), where(s.Runs(agenttrace.Filter{}), func(r agenttrace.Run) bool {
 		if kind := r.Kind(); kind != agenttrace.LLM && kind != agenttrace.Embedding {
 			return false
 		}
 		u, used := r.Usage()
 		blank := used && u == agenttrace.Usage{} && !hasCost(r)
-		return l.Cost > 0 && !hasCost(r) || l.Tokens > 0 && owesCost(r) && (blank || !hasUsage(r))
+		return l.Cost > 0 && !hasCost(r) || l.Tokens > 0 && owesCost(r, usage) && (blank || !usage.has(r))
 	})...)
 	if len(unknown) == 0 {
 		return nil

@@ -36,7 +36,7 @@ func Each(t testing.TB, src Source, selector string, f func(agenttrace.Run) erro
 func Input(t testing.TB, src Source, selector string, want any, opts ...cmp.Option) bool {
 	t.Helper()
 	return check(t, src, "the input of "+selector, func(s subject) *failure {
-		return s.each(selector, "differs", func(r agenttrace.Run) error { return s.compare(r.Input(), want, opts) })
+		return s.eachPayload(selector, agenttrace.Run.Input, want, opts)
 	})
 }
 
@@ -44,7 +44,7 @@ func Input(t testing.TB, src Source, selector string, want any, opts ...cmp.Opti
 func Output(t testing.TB, src Source, selector string, want any, opts ...cmp.Option) bool {
 	t.Helper()
 	return check(t, src, "the output of "+selector, func(s subject) *failure {
-		return s.each(selector, "differs", func(r agenttrace.Run) error { return s.compare(r.Output(), want, opts) })
+		return s.eachPayload(selector, agenttrace.Run.Output, want, opts)
 	})
 }
 
@@ -71,10 +71,23 @@ func (s subject) each(selector, says string, f func(agenttrace.Run) error) *fail
 	})
 }
 
+func (s subject) eachPayload(selector string, payloadOf func(agenttrace.Run) json.RawMessage, want any, opts []cmp.Option) *failure {
+	// Runs that are meant to have one value mostly have the same bytes.
+	var last json.RawMessage
+	var verdict error
+	return s.each(selector, "differs", func(r agenttrace.Run) error {
+		payload := payloadOf(r)
+		if payload == nil {
+			return errors.New("none was recorded")
+		}
+		if !bytes.Equal(payload, last) {
+			last, verdict = payload, s.compare(payload, want, opts)
+		}
+		return verdict
+	})
+}
+
 func (s subject) compare(payload json.RawMessage, want any, opts []cmp.Option) (err error) {
-	if payload == nil {
-		return errors.New("none was recorded")
-	}
 	if raw, ok := want.(json.RawMessage); ok || want == nil {
 		if want == nil {
 			raw = json.RawMessage("null")

@@ -8,10 +8,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
 )
 
 // Marshal is json.Marshal without the escapes for HTML.
 func Marshal(v any) ([]byte, error) {
+	if s, ok := v.(string); ok {
+		return jsonscan.AppendString(make([]byte, 0, len(s)+2), s), nil
+	}
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false)
@@ -19,12 +25,47 @@ func Marshal(v any) ([]byte, error) {
 	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
 }
 
-// Decode parses JSON and keeps its numbers exact.
+// Decode parses JSON as encoding/json would into an interface, and keeps its numbers exact.
 func Decode(b []byte) (v any, ok bool) {
-	dec := json.NewDecoder(bytes.NewReader(b))
-	dec.UseNumber()
-	ok = json.Valid(b) && dec.Decode(&v) == nil
-	return v, ok
+	s := jsonscan.New(b)
+	v = decode(s)
+	if s.End() != nil {
+		return nil, false
+	}
+	return v, true
+}
+
+func decode(s *jsonscan.Scanner) any {
+	switch s.Peek() {
+	case jsonscan.Object:
+		object := map[string]any{}
+		for key := range s.Object() {
+			object[validText(string(key))] = decode(s)
+		}
+		return object
+	case jsonscan.Array:
+		array := []any{}
+		for range s.Array() {
+			array = append(array, decode(s))
+		}
+		return array
+	case jsonscan.String:
+		return validText(s.Str())
+	case jsonscan.Number:
+		return json.Number(s.Raw())
+	case jsonscan.Bool:
+		return s.Bool()
+	}
+	s.Skip()
+	return nil
+}
+
+// validText replaces each byte that is not UTF-8, as writing the value to a file would.
+func validText(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return string([]rune(s))
 }
 
 // SameJSON reports whether a and b are valid and spell the same value.

@@ -65,7 +65,7 @@ func (m *Matcher) facts(c Call, wanted bool) facts {
 		f.set = append(f.set, id) // 0 stands for every fact that no wanted call has
 	}
 	add('n', "", c.Name)
-	if m.rule == Ignore || wanted && c.Args == nil {
+	if m.rule == Ignore || wanted && c.Args == nil || f.set[0] == 0 {
 		return f
 	}
 	f.outer = wanted && m.rule == Subset

@@ -1,8 +1,11 @@
 package match
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"testing"
 )
 
@@ -74,4 +77,19 @@ func TestBestIsMaximal(t *testing.T) {
 			t.Fatalf("round %d: %d extra and %d missing, but %d of %d and %d can pair", round, len(extra), len(missing), size, len(got), len(want))
 		}
 	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, seed := range []string{` {"a": [1.50, true, null], "a\u00e9": {}} `, "\"\xff\\ud800\"", `[] 1`, `{"a":}`, `-`, ``} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, b []byte) {
+		var want any
+		dec := json.NewDecoder(bytes.NewReader(b))
+		dec.UseNumber()
+		valid := json.Valid(b) && dec.Decode(&want) == nil
+		if got, ok := Decode(b); ok != valid || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %#v, %v; encoding/json gives %#v, %v", got, ok, want, valid)
+		}
+	})
 }
