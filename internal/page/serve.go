@@ -2,23 +2,24 @@ package page
 
 import (
 	"crypto/rand"
+	"net"
 	"net/http"
 	"sync"
 	"weak"
 )
 
 // Handler serves a live page. snapshot returns the same pointer for as long as nothing
-// changes, and build makes its page.
+// changes, and describe says what it holds.
 //
 // The page polls its own address with ?after=VERSION, so it works under any prefix. The answer
 // is the data alone, or 204 if there is nothing new.
-func Handler[T any](snapshot func() *T, build func(*T) (*Page, error)) http.Handler {
-	return &handler[T]{snapshot: snapshot, build: build}
+func Handler[T any](snapshot func() *T, describe func(*T) Trace) http.Handler {
+	return &handler[T]{snapshot: snapshot, describe: describe}
 }
 
 type handler[T any] struct {
 	snapshot func() *T
-	build    func(*T) (*Page, error)
+	describe func(*T) Trace
 
 	mu      sync.Mutex      // also keeps many viewers from taking more than one core of the program
 	last    weak.Pointer[T] // weak, so that a page once viewed pins no memory
@@ -50,7 +51,7 @@ func (h *handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusNoContent)
 	case after != "":
 		header.Set("Content-Type", "application/x-ndjson")
-		_, _ = w.Write(data)
+		_, _ = data.WriteTo(w)
 	default:
 		header.Set("Content-Type", "text/html; charset=utf-8")
 		_ = writeHTML(w, data, version)
@@ -58,7 +59,7 @@ func (h *handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // since returns the current version, and its data unless the viewer has it.
-func (h *handler[T]) since(seen string) (data []byte, version string, err error) {
+func (h *handler[T]) since(seen string) (data net.Buffers, version string, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := h.snapshot()
@@ -68,10 +69,6 @@ func (h *handler[T]) since(seen string) (data []byte, version string, err error)
 	if h.version == seen {
 		return nil, seen, nil
 	}
-	p, err := h.build(now)
-	if err != nil {
-		return nil, "", err
-	}
-	data, err = p.data()
+	data, err = build(h.describe(now), TestWriter{}, true)
 	return data, h.version, err
 }

@@ -9,60 +9,70 @@ import (
 )
 
 // Browsers cannot hold a string of more than about 500 MB, so a page's text has a budget.
-// Once it is spent, only the beginning of each further text is kept.
+// Of a text that would overdraw it only the beginning is kept, and once it is spent, runs lose their payloads.
 const (
 	textBudget = 128 << 20
 	keptOfText = 200
 )
 
-// A Ref is the number of a line in the page's data. Zero refers to nothing.
-type Ref int
+// A ref is the number of a line in the page's data. Zero refers to nothing.
+type ref int
 
 // A store holds JSON values, one to a line, which the browser parses as it needs them.
 // Equal values share a line: a prompt sent a thousand times is stored once.
 type store struct {
 	redact  func(string) string
 	lines   bytes.Buffer
-	count   Ref
-	texts   map[string]Ref
-	values  map[string]Ref
+	count   ref
+	texts   map[string]ref
+	values  map[string]ref
 	budget  int
 	clipped int
 	err     error
 }
 
-// Text stores text, redacted.
-func (s *store) Text(text string) Ref {
-	ref, ok := s.texts[text]
+// text stores text, redacted.
+func (s *store) text(text string) ref {
+	at, ok := s.texts[text]
 	if !ok && text != "" {
-		ref = s.addText(s.redact(text))
-		s.texts[text] = ref
+		at = s.unique(text)
+		s.texts[text] = at
 	}
-	return ref
+	return at
 }
 
-// JSON stores a payload as text, so that large numbers and the order of keys survive in the browser.
-func (s *store) JSON(payload []byte) Ref { return s.Text(string(payload)) }
+// payload stores JSON as text, so that large numbers and the order of keys survive in the browser.
+func (s *store) payload(b []byte) ref { return s.text(string(b)) }
 
-func (s *store) addText(text string) Ref {
+// encoded stores a value that holds users' text, as a payload.
+func (s *store) encoded(v any) ref {
+	var b bytes.Buffer
+	enc := json.NewEncoder(&b)
+	enc.SetEscapeHTML(false)
+	s.err = cmp.Or(s.err, enc.Encode(v))
+	return s.payload(bytes.TrimSpace(b.Bytes()))
+}
+
+// unique is text for what will not come again.
+func (s *store) unique(text string) ref {
+	text = s.redact(text)
 	line := s.marshal(text)
 	if len(line) > s.budget && len(text) > 2*keptOfText {
 		s.clipped++
 		kept := strings.ToValidUTF8(text[:keptOfText], "")
 		line = s.marshal(fmt.Sprintf("%s… [%d more bytes did not fit in this page]", kept, len(text)-len(kept)))
 	}
-	s.budget -= len(line)
 	return s.add(line)
 }
 
-func (s *store) value(v any) Ref {
+func (s *store) value(v any) ref {
 	line := s.marshal(v)
-	ref, ok := s.values[string(line)]
+	at, ok := s.values[string(line)]
 	if !ok {
-		ref = s.add(line)
-		s.values[string(line)] = ref
+		at = s.add(line)
+		s.values[string(line)] = at
 	}
-	return ref
+	return at
 }
 
 // marshal escapes <, > and newlines, so that a value can end neither its line nor the element that holds it.
@@ -72,9 +82,10 @@ func (s *store) marshal(v any) []byte {
 	return line
 }
 
-func (s *store) add(line []byte) Ref {
+func (s *store) add(line []byte) ref {
 	s.lines.WriteByte('\n')
 	s.lines.Write(line)
 	s.count++
+	s.budget -= len(line)
 	return s.count
 }

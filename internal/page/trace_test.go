@@ -18,7 +18,13 @@ import (
 
 // written is a page's data, read back as its scripts read it.
 type written struct {
-	page.Page
+	Runs []struct {
+		Detail          int
+		TokensIn        int
+		Cost, OtherCost float64
+	}
+	Checks []struct{ Runs []int }
+
 	t     *testing.T
 	html  string
 	lines []string
@@ -34,11 +40,13 @@ func write(t *testing.T, tr *agenttrace.Trace, test page.TestWriter) *written {
 	_, data, _ := strings.Cut(html.String(), `data-version="">`)
 	data, _, _ = strings.Cut(data, "</script>")
 	w := &written{t: t, html: html.String(), lines: strings.Split(data, "\n")}
-	w.Page = read[page.Page](w, 0)
+	if err := json.Unmarshal([]byte(w.lines[0]), w); err != nil {
+		t.Fatal(err)
+	}
 	return w
 }
 
-func read[T any](w *written, ref page.Ref) (v T) {
+func read[T any](w *written, ref int) (v T) {
 	w.t.Helper()
 	if err := json.Unmarshal([]byte(w.lines[ref]), &v); err != nil {
 		w.t.Fatal(err)
@@ -99,7 +107,7 @@ func TestRequest(t *testing.T) {
 		tr := agenttrace.New()
 		record(agenttrace.NewContext(t.Context(), tr), agenttrace.LLM, "m", func(s *agenttrace.Span) { s.SetInput(tc.input) })
 		w := write(t, tr.Snapshot(), page.TestWriter{})
-		if got := read[string](w, read[page.Detail](w, w.Runs[0].Detail).Request); got != tc.want {
+		if got := read[string](w, read[struct{ Request int }](w, w.Runs[0].Detail).Request); got != tc.want {
 			t.Errorf("%s:\ngot  %s\nwant %s", tc.name, got, tc.want)
 		}
 	}
@@ -121,6 +129,21 @@ func TestRollUpsAddNothing(t *testing.T) {
 	}
 	if tokens != 600 || cost != 0.02 {
 		t.Errorf("the rows add up to %d tokens and $%v, want 600 and $0.02", tokens, cost)
+	}
+}
+
+func TestChecksLeadToRows(t *testing.T) {
+	tr := agenttrace.New()
+	ctx := agenttrace.NewContext(t.Context(), tr)
+	first, agent := agenttrace.Start(ctx, agenttrace.Agent, "a")
+	var ids []string
+	for _, ctx := range []context.Context{ctx, first} { // the second run to start is the third row
+		record(ctx, agenttrace.Tool, "t", func(s *agenttrace.Span) { ids = append(ids, s.ID()) })
+	}
+	agent.End(nil)
+	w := write(t, tr.Snapshot(), page.TestWriter{Failures: []page.Failure{{RunIDs: []string{ids[0], "unknown", ids[0]}}, {RunIDs: ids}}})
+	if got := fmt.Sprint(w.Checks); got != "[{[2]} {[1 2]}]" {
+		t.Errorf("the checks lead to rows %s, want [2] and [1 2]", got)
 	}
 }
 
@@ -168,20 +191,4 @@ func TestHandler(t *testing.T) {
 	version = ask("GET", "/?after="+version, http.StatusOK, "fresh_tool")
 	ask("GET", "/?after="+version, http.StatusNoContent, "")
 	ask("POST", "/", http.StatusMethodNotAllowed, "read-only")
-}
-
-func BenchmarkWriteHTML(b *testing.B) {
-	tr := agenttrace.New()
-	for root := range 5000 {
-		ctx, agent := agenttrace.Start(agenttrace.NewContext(b.Context(), tr), agenttrace.Agent, fmt.Sprint("agent", root%30))
-		for i := range 9 {
-			record(ctx, agenttrace.Tool, fmt.Sprint("tool", root%30*9+i), func(s *agenttrace.Span) { s.SetInput(fmt.Sprintf("%0100d", root*9+i)) })
-		}
-		agent.End(nil)
-	}
-	for b.Loop() {
-		if err := tr.Snapshot().WriteHTML(io.Discard); err != nil {
-			b.Fatal(err)
-		}
-	}
 }

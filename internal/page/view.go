@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/agenttrace/agenttrace/internal/diagram"
 	"github.com/agenttrace/agenttrace/internal/page/layout"
 )
 
@@ -16,24 +17,23 @@ const (
 	maxDrawnEdges = 4000
 )
 
-// A Node is a node of a topology.
-type Node struct {
-	ID     NodeID `json:"id"`
+// maxEffort bounds the work of drawing each root on its own, which could be asked for a million times.
+// A view counts for its nodes and edges, and a drawing that is new for the steps that it took.
+const (
+	maxEffort     = 200_000_000
+	effortPerItem = 500
+)
+
+type drawnNode struct {
+	ID     nodeID `json:"id"`
 	Calls  int    `json:"calls"`
 	Errors int    `json:"errors,omitempty"`
 }
 
-// An Edge is an edge of a topology.
-type Edge struct {
-	From, To       NodeID
-	Calls, Reached int
-	Back           bool
-}
-
 type view struct {
-	Nodes       []Node      `json:"nodes"`
+	Nodes       []drawnNode `json:"nodes"`
 	Edges       []drawnEdge `json:"edges"`
-	Drawing     Ref         `json:"drawing"`
+	Drawing     ref         `json:"drawing"`
 	HiddenNodes int         `json:"hiddenNodes,omitempty"`
 	HiddenEdges int         `json:"hiddenEdges,omitempty"`
 }
@@ -48,72 +48,77 @@ type drawnEdge struct {
 	Sometimes bool   `json:"sometimes,omitempty"`
 }
 
-// AddView lays out a topology and stores it. Topologies of one shape share a drawing.
-// It reorders both slices.
-func (p *Page) AddView(nodes []Node, edges []Edge) Ref {
-	v := view{Nodes: busiest(nodes, maxDrawnNodes, func(n Node) int { return n.Calls }), Edges: []drawnEdge{}}
-	slices.SortFunc(v.Nodes, func(a, b Node) int { return cmp.Compare(a.ID, b.ID) })
-	index := make(map[NodeID]int, len(v.Nodes))
+// view lays out a topology and stores it. Topologies of one shape share a drawing.
+func (b *builder) view(g diagram.Graph) ref {
+	ids := make(map[string]nodeID, len(g.Nodes))
+	nodes := make([]drawnNode, len(g.Nodes))
+	for i, n := range g.Nodes {
+		nodes[i] = drawnNode{b.node(n.Kind, n.Name), n.Calls, n.Errors}
+		ids[n.ID] = nodes[i].ID
+	}
+	v := view{Nodes: busiest(nodes, maxDrawnNodes, func(n drawnNode) int { return n.Calls }, func(a, b drawnNode) int { return int(a.ID - b.ID) })}
+	place := make(map[nodeID]int, len(v.Nodes))
 	boxes := make([]layout.Node, len(v.Nodes))
 	for i, n := range v.Nodes {
-		index[n.ID] = i
-		boxes[i] = layout.Node{Width: p.names[n.ID].width, Aligned: p.names[n.ID].isServer()}
+		place[n.ID] = i
+		boxes[i] = layout.Node{Width: b.Names[n.ID].width, Aligned: b.Names[n.ID].isServer()}
 	}
 
 	// A call that is recursion every time is in both of a topology's lists; it is drawn once, as a back-edge.
-	back := map[Edge]bool{}
-	for _, e := range edges {
-		if e.Back {
-			e.Back = false
-			back[e] = true
-		}
+	back := make(map[diagram.Edge]bool, len(g.Loops))
+	for _, e := range g.Loops {
+		back[e] = true
 	}
-	edges = slices.DeleteFunc(edges, func(e Edge) bool { return back[e] })
-	for _, e := range edges {
-		from, hasFrom := index[e.From]
-		to, hasTo := index[e.To]
+	forward := slices.DeleteFunc(g.Edges, func(e diagram.Edge) bool { return back[e] })
+	edges := []drawnEdge{}
+	for i, e := range slices.Concat(forward, g.Loops) {
+		from, hasFrom := place[ids[e.From]]
+		to, hasTo := place[ids[e.To]]
 		if hasFrom && hasTo {
-			v.Edges = append(v.Edges, p.describe(e, from, to, v.Nodes[from].Calls))
+			d := drawnEdge{From: from, To: to, Calls: e.Calls, Back: i >= len(forward), Overlay: boxes[from].Aligned || boxes[to].Aligned}
+			edges = append(edges, d.labelled(e.Reached, v.Nodes[from].Calls))
 		}
 	}
-	v.Edges = busiest(v.Edges, maxDrawnEdges, func(e drawnEdge) int { return e.Calls })
-	slices.SortStableFunc(v.Edges, func(a, b drawnEdge) int { return cmp.Or(a.From-b.From, a.To-b.To) })
-	v.HiddenNodes, v.HiddenEdges = len(nodes)-len(v.Nodes), len(edges)-len(v.Edges)
+	v.Edges = busiest(edges, maxDrawnEdges, func(e drawnEdge) int { return e.Calls }, func(a, b drawnEdge) int { return cmp.Or(a.From-b.From, a.To-b.To) })
+	v.HiddenNodes, v.HiddenEdges = len(nodes)-len(v.Nodes), len(forward)+len(g.Loops)-len(v.Edges)
 	lines := make([]layout.Edge, len(v.Edges))
 	for i, e := range v.Edges {
 		lines[i] = layout.Edge{From: e.From, To: e.To, Back: e.Back, LabelWidth: 14 + utf8.RuneCountInString(e.Label)*13/2}
 	}
 
-	shape := fmt.Sprint(boxes, lines)
-	if v.Drawing = p.layouts[shape]; v.Drawing == 0 {
-		v.Drawing = p.value(layout.Arrange(boxes, lines))
-		p.layouts[shape] = v.Drawing
+	shape := string(b.marshal([]any{boxes, lines}))
+	if v.Drawing = b.drawings[shape]; v.Drawing == 0 {
+		drawing := layout.Arrange(boxes, lines)
+		v.Drawing = b.add(b.marshal(drawing))
+		b.drawings[shape] = v.Drawing
+		b.effort += drawing.Steps
 	}
-	return p.value(v)
+	b.effort += effortPerItem * (1 + len(boxes) + len(lines))
+	return b.value(v)
 }
 
-func (p *Page) describe(e Edge, from, to, callerRuns int) drawnEdge {
-	d := drawnEdge{From: from, To: to, Calls: e.Calls, Back: e.Back, Label: fmt.Sprintf("×%d", e.Calls)}
-	d.Overlay = p.names[e.From].isServer() || p.names[e.To].isServer()
+func (e drawnEdge) labelled(reached, callerRuns int) drawnEdge {
+	e.Label = fmt.Sprintf("×%d", e.Calls)
 	if e.Back {
-		d.Label = "back " + d.Label
-	} else if !d.Overlay && e.Reached < callerRuns {
-		d.Sometimes = true
-		d.Label = fmt.Sprintf("%d of %d runs", e.Reached, callerRuns)
-		if e.Calls > e.Reached {
-			d.Label += fmt.Sprintf(" · ×%d", e.Calls)
+		e.Label = "back " + e.Label
+	} else if !e.Overlay && reached < callerRuns {
+		e.Sometimes = true
+		e.Label = fmt.Sprintf("%d of %d runs", reached, callerRuns)
+		if e.Calls > reached {
+			e.Label += fmt.Sprintf(" · ×%d", e.Calls)
 		}
 	}
-	return d
+	return e
 }
 
-// busiest returns the limit items with the most calls.
-func busiest[T any](items []T, limit int, calls func(T) int) []T {
-	if len(items) <= limit {
-		return items
+// busiest returns the limit items with the most calls, in the given order, which also settles ties.
+func busiest[T any](items []T, limit int, calls func(T) int, order func(a, b T) int) []T {
+	if len(items) > limit {
+		slices.SortFunc(items, func(a, b T) int { return cmp.Or(calls(b)-calls(a), order(a, b)) })
+		items = items[:limit]
 	}
-	slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(calls(b), calls(a)) })
-	return items[:limit]
+	slices.SortStableFunc(items, order)
+	return items
 }
 
 // boxWidth estimates the room that a name needs. The browser, which knows the font, shortens a name that overflows.

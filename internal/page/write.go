@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 	"sync"
 )
@@ -52,9 +53,10 @@ const head = `<!doctype html>
 <style>%s</style>
 %s<script type="application/x-ndjson" id="data" data-version="%s">`
 
-// Write writes the page as a file that needs nothing else.
-func (p *Page) Write(w io.Writer) error {
-	data, err := p.data()
+// Write writes the trace's page, as a file that needs nothing else.
+func Write(w io.Writer, tr Trace) error {
+	test, _ := w.(TestWriter)
+	data, err := build(tr, test, false)
 	if err != nil {
 		return err
 	}
@@ -62,7 +64,7 @@ func (p *Page) Write(w io.Writer) error {
 }
 
 // writeHTML writes the page around its data. A page with a version is live: it asks its own address for newer data.
-func writeHTML(w io.Writer, data []byte, version string) error {
+func writeHTML(w io.Writer, data net.Buffers, version string) error {
 	f := loadFrame()
 	policy := f.policy
 	if version != "" {
@@ -71,36 +73,9 @@ func writeHTML(w io.Writer, data []byte, version string) error {
 	if _, err := fmt.Fprintf(w, head, policy, f.style, f.body, version); err != nil {
 		return err
 	}
-	if _, err := w.Write(data); err != nil {
+	if _, err := data.WriteTo(w); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintf(w, "</script>\n<script type=\"module\">%s</script>\n</html>\n", f.script)
 	return err
-}
-
-// data returns the page's own fields on line 0, then the lines that they refer to.
-func (p *Page) data() ([]byte, error) {
-	first := p.marshal(struct {
-		*Page
-		Names   []name `json:"names,omitempty"`
-		Clipped int    `json:"clipped,omitempty"`
-	}{p, p.names, p.clipped})
-	if p.err != nil {
-		return nil, fmt.Errorf("agenttrace: encoding the page: %w", p.err)
-	}
-	return append(first, p.lines.Bytes()...), nil
-}
-
-// A TestWriter is a destination for a page that also says which test the trace is from.
-// It lets package assert reach the page through Trace.WriteHTML.
-type TestWriter struct {
-	io.Writer
-	Test     string
-	Failures []Failure
-}
-
-// A Failure is a check that did not hold.
-type Failure struct {
-	Message string
-	RunIDs  []string // the offending runs
 }

@@ -76,7 +76,7 @@ function runPanel(run) {
   ];
 }
 
-function modelFacts(run, { usage, cost, stream, attempts }) {
+function modelFacts(run, { usage, cost, stream, retries }) {
   const tokens = (n) => n && number(n);
   const counted = run.tokensIn || run.tokensOut || run.cost || run.otherCost;
   return [
@@ -91,7 +91,7 @@ function modelFacts(run, { usage, cost, stream, attempts }) {
     ["First chunk", stream && duration(stream.firstChunk)],
     ["Chunks", stream && number(stream.chunks)],
     ["Speed", stream?.tokensPerSecond && `${number(Math.round(stream.tokensPerSecond * 10) / 10)} tokens/s`],
-    ["Attempts", attempts > 1 && number(attempts)],
+    ["Attempts", retries && number(retries + 1)],
   ];
 }
 
@@ -112,6 +112,7 @@ function runBody(kind, detail) {
   if (detail.documents) {
     return [input(), section(`Documents (${number(detail.documents.length)})`, null, paged(detail.documents, drawDocument)), raw("Raw output", output())];
   }
+  if (detail.omitted) return html("p", { class: "warn" }, "⚠ This run's input and output did not fit in the page.");
   if (!detail.input && !detail.output) return html("p", { class: "muted" }, "No input or output was recorded.");
   return [copyRequest && section("Request", copyRequest), input(), output()];
 }

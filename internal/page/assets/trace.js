@@ -98,7 +98,7 @@ class Scope {
     this.root = filter.root === null ? undefined : trace.tops.find((top) => trace.text(top.id) === filter.root);
     this.all = this.root ? trace.runs.slice(this.root.index, this.root.after) : trace.runs;
     this.view = trace.value(this.root?.view ?? trace.view);
-    this.nodeOf = this.root?.view ? (run) => trace.nodes[run.rootNode] : (run) => trace.nodes[run.node];
+    this.nodeOf = this.root?.view ? (run) => trace.nodes[run.rootNode ?? run.node] : (run) => trace.nodes[run.node];
 
     const parts = filter.name.trim().toLowerCase().split("*");
     const labels = [...filter.labels];

@@ -38,6 +38,7 @@ type grid struct {
 	columns [][]*cell
 	nodes   []*cell
 	tracks  []track
+	steps   int
 }
 
 func newGrid(nodes []Node, edges []Edge) *grid {

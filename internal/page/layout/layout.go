@@ -46,6 +46,7 @@ type Drawing struct {
 	Height int     `json:"height"`
 	Nodes  []Box   `json:"nodes"`
 	Edges  []Route `json:"edges"`
+	Steps  int     `json:"-"` // roughly how many times a cell was looked at, for callers that ration their work
 }
 
 // Arrange draws the graph. The same graph always gives the same drawing.
@@ -53,5 +54,7 @@ func Arrange(nodes []Node, edges []Edge) Drawing {
 	g := newGrid(nodes, edges)
 	g.order()
 	g.place()
-	return g.draw(edges)
+	d := g.draw(edges)
+	d.Steps = g.steps
+	return d
 }

@@ -141,6 +141,7 @@ func (g *grid) crossingsAfter(i int) int {
 		return 0
 	}
 	tree := make([]int, len(g.columns[i+1])+1)
+	g.steps += len(g.columns[i]) + len(tree)
 	links, n := 0, 0
 	for _, c := range g.columns[i] {
 		for _, end := range c.right {

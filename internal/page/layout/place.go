@@ -18,6 +18,7 @@ func (g *grid) relax(rightward, leftward func(*cell) float64) {
 	for range relaxations {
 		for _, column := range g.columns {
 			settle(column, rightward)
+			g.steps += 2 * len(column)
 		}
 		for _, column := range slices.Backward(g.columns) {
 			settle(column, leftward)
