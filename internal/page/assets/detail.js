@@ -63,7 +63,7 @@ function runPanel(run) {
     runBody(node.kind, detail),
     labels.length > 0 && section("Tags and metadata", null, html("div", { class: "chips" },
       paged(labels, (text) => html("button", { class: "chip", title: "Filter by this", click: () => refilter(() => filter.labels.add(text)) }, label(text))))),
-    children.length > 0 && section(`Called (${number(children.length)})`, null, runList(children, true)),
+    children.length > 0 && section(`Called (${number(children.length)})`, spentBelow(run), runList(children, true)),
     longName(node),
     section("Run", !scope.root && trace.tops.length > 1 && html("button", { class: "small", click: () => refilter(() => (filter.root = rootID)) }, `Show only root ${rootNumber(run)}`),
       facts([
@@ -74,6 +74,12 @@ function runPanel(run) {
         ["ID", label(trace.text(run.id))],
       ], "lines")),
   ];
+}
+
+// spentBelow adds up a run and all under it.
+function spentBelow(run) {
+  const sum = addUp(trace.runs.slice(run.index, run.after)), tokens = sum.tokensIn + sum.tokensOut;
+  return Boolean(tokens || sum.cost || sum.otherCost || sum.uncosted) && muted(tokens && `${count(tokens, "token")}, `, spend(sum), " in all");
 }
 
 function modelFacts(run, { usage, cost, stream, retries }) {
@@ -121,7 +127,7 @@ function drawMessage({ role, content, toolCalls = [], answers, finish, reply }) 
   return html("article", { class: classes({ message: true, reply }) },
     html("div", { class: "heading" }, html("h4", {}, label(trace.text(role) || "message", 30)),
       answers && muted("answers ", label(trace.text(answers), 40)), finish && muted("finish reason: ", label(trace.text(finish), 40))),
-    content && prose(trace.text(content)),
+    content && textOrJSON(trace.text(content), "prose"),
     paged(toolCalls, ({ id, name, args }) => html("div", { class: "tool-call" },
       html("div", { class: "heading" }, html("strong", {}, nodeLabel({ kind: "tool", name: trace.text(name) })), muted(label(trace.text(id), 40))),
       args && payload(trace.text(args)))));
@@ -131,7 +137,13 @@ function drawDocument({ id, content, score, meta }, i) {
   return html("article", { class: "document" },
     html("div", { class: "heading" }, html("h4", {}, `${i + 1}. `, label(trace.text(id) || "document", 80)),
       score !== undefined && html("span", { class: "score" }, `score ${Number(score.toPrecision(4))}`)),
-    prose(trace.text(content)), meta && payload(trace.text(meta)));
+    prose(trace.text(content)), meta && metadata(trace.text(meta)));
+}
+
+// metadata lists a few short entries, and shows more or longer ones as JSON.
+function metadata(json) {
+  const entries = json.length < 400 && Object.entries(parseOr(json, {}));
+  return entries.length ? facts(entries.map(([key, value]) => [label(key, 400), label(value, 400)]), "lines") : payload(json);
 }
 
 function edgeList(title, edges, end) {
@@ -170,5 +182,6 @@ function edgePanel(edge) {
 function drawDetail() {
   const { run, node, edge } = selection, panel = $("detail"), hadFocus = panel.contains(document.activeElement);
   show(panel, run ? runPanel(run) : node ? nodePanel(node) : edge ? edgePanel(edge) : overview());
+  panel.classList.toggle("chosen", Boolean(run || node || edge));
   if (hadFocus) panel.focus({ preventScroll: true });
 }

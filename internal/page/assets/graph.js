@@ -30,9 +30,12 @@ function drawGraph() {
   entries.find(({ node }) => node.key === focused)?.element.focus();
   const hidden = view.hiddenNodes || view.hiddenEdges;
   $("graph-note").textContent = `${count(entries.length, "node")}, ${count(graph.edges.length, "edge")}` +
-    (hidden ? `: the busiest only. ${count(view.hiddenNodes ?? 0, "more node")} and ${count(view.hiddenEdges ?? 0, "more edge")} are not drawn.` : "");
+    (hidden ? `: the busiest only. ${count(view.hiddenNodes ?? 0, "more node")} and ${count(view.hiddenEdges ?? 0, "more edge")} are not drawn.` : "") +
+    (scope.borrowsView ? " of all roots: the trace is too large to draw each alone." : "");
   drawLegend(entries);
-  if (!camera.moved) frameGraph();
+  drawMap(entries);
+  if (camera.moved) aim(camera.x, camera.y, camera.scale);
+  else frameGraph();
 }
 
 // role says what a node is, and tells local tools from served ones.
@@ -88,6 +91,22 @@ function drawLegend(entries) {
       html("li", {}, svg("svg", { class: "sample", viewBox: "0 0 30 10" }, svg("path", { class: `edge ${style}`, d: "M0 5H29" })), meanings[style])));
 }
 
+// drawMap draws the whole graph in small, for when the pane shows only a part.
+function drawMap(entries) {
+  const { width, height } = graph.drawing, scale = 130 / Math.max(width, height, 1);
+  fill($("map"), { viewBox: `0 0 ${width} ${height}`, width: Math.max(width * scale, 44), height: Math.max(height * scale, 24) }, []);
+  show($("map-nodes"), [...Map.groupBy(entries, ({ node }) => node.kind)].map(([kind, alike]) =>
+    svg("path", { class: kindClass(kind), d: alike.map(({ box }) => `M${box.x} ${box.y}h${box.w}v${box.h}h${-box.w}z`).join("") })));
+}
+
+function followMap(event) {
+  if (!(event.buttons & 1)) return;
+  const at = new DOMPoint(event.clientX, event.clientY).matrixTransform($("map").getScreenCTM().inverse()), { scale } = camera;
+  $("map").setPointerCapture(event.pointerId);
+  camera.moved = true;
+  aim($("graph").clientWidth / 2 - at.x * scale, $("graph").clientHeight / 2 - at.y * scale, scale);
+}
+
 function hover(node) {
   graph.hovered = node;
   lightGraph();
@@ -97,7 +116,7 @@ function hover(node) {
 function shadeGraph() {
   const matching = new Set(scope.runs.map(scope.nodeOf));
   const servers = new Set(scope.runs.map((run) => trace.text(run.server)));
-  for (const [node, entry] of graph.nodes) entry.excluded = scope.narrowed && !(node.kind === "mcp" ? servers.has(node.name) : matching.has(node));
+  for (const [node, entry] of graph.nodes) entry.excluded = (scope.narrowed || scope.borrowsView) && !(node.kind === "mcp" ? servers.has(node.name) : matching.has(node));
 }
 
 // lightGraph marks what is selected, filtered out, or running at this point of the replay.
@@ -126,7 +145,10 @@ function lightGraph() {
 
 function aim(x, y, scale) {
   Object.assign(camera, { x, y, scale });
+  const width = $("graph").clientWidth / scale, height = $("graph").clientHeight / scale;
   $("scene").setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+  fill($("map-window"), { x: -x / scale, y: -y / scale, width, height }, []);
+  $("map").classList.toggle("needed", graph.drawing.width > width || graph.drawing.height > height);
 }
 
 // frameGraph fits the graph in its pane. Unless whole is set, one too large to read that way is shown from its first node.
@@ -204,6 +226,8 @@ function startGraph() {
     const pane = $("graph").getBoundingClientRect();
     zoom(Math.exp(-clamp(event.deltaY * (event.ctrlKey ? 5 : 1), -100, 100) / 400), event.clientX - pane.left, event.clientY - pane.top);
   }, { passive: false });
+  $("map").onpointerdown = $("map").onpointermove = followMap;
+  $("expand").onclick = () => $("expand").setAttribute("aria-pressed", $("panes").classList.toggle("expanded"));
   $("zoom-in").onclick = () => zoom(1.25);
   $("zoom-out").onclick = () => zoom(0.8);
   $("fit").onclick = () => frameGraph(true);

@@ -163,7 +163,10 @@ function shortcut(event) {
 }
 
 $("root").onchange = ({ target }) => refilter(() => (filter.root = target.value ? trace.text(trace.runs[target.value].id) : null));
-$("name").oninput = ({ target }) => refilter(() => (filter.name = target.value));
+$("name").oninput = ({ target }) => {
+  refilter(() => (filter.name = target.value));
+  if (scope.runs.length) panTo(scope.nodeOf(scope.runs[0]));
+};
 $("label").onchange = ({ target }) => {
   if (target.value) refilter(() => filter.labels.add(target.value));
   target.value = "";
@@ -182,5 +185,6 @@ startGraph();
 startTimeline();
 startReplay();
 startSplitter();
+openRun(trace.runs[trace.checks.find((check) => check.runs)?.runs[0]]);
 if (live) watch($("data").dataset.version);
 $("data").remove();

@@ -78,10 +78,13 @@ function folded(text, style, tokenize) {
 
 const prose = (text, style = "prose") => folded(text, style, (part) => [["", part]]);
 
+// textOrJSON indents text that is itself a JSON object or array, as the results of tools often are.
+const textOrJSON = (text, style) => (/^[{[]/.test(text) && parseOr(text, null) ? folded(text, "json boxed", indent) : prose(text, style));
+
 // payload shows JSON; a lone string is shown as the text it holds.
 function payload(json) {
   const text = json.startsWith('"') && parseOr(json, "");
-  return text ? prose(text, "prose boxed") : folded(json, "json boxed", indent);
+  return text ? textOrJSON(text, "prose boxed") : folded(json, "json boxed", indent);
 }
 
 // preview returns a payload's beginning, for a label.

@@ -46,7 +46,7 @@ function drawNotices() {
     uncosted.length > 0 && warning("⚠ Cost unknown",
       [`for ${count(uncosted.length, "run")} of `, label(models.slice(0, 5).join(", ")), models.length > 5 && ` and ${number(models.length - 5)} more`, ". The true total may be higher."],
       html("button", { class: "chip", click: () => refilter(() => Object.assign(filter, noFilter(), { uncosted: true })) }, "Show these runs")),
-    trace.clipped && warning("⚠ Payloads cut", `${count(trace.clipped, "text")} did not fit in this page. Trace.WriteJSON keeps everything.`),
+    trace.clipped && warning("⚠ Payloads cut", `${count(trace.clipped, "payload")} did not fit in this page. Trace.WriteJSON keeps everything.`),
     paged(trace.problems, (problem) => drawNotice("caution", "⚠ Problem", problem), 3));
 }
 
@@ -61,14 +61,14 @@ function table(headings, rows) {
 
 function spendPerModel() {
   const billed = scope.runs.filter((run) => run.tokensIn || run.tokensOut || run.cost || run.otherCost || run.uncosted);
-  const models = [...groupBy(billed, (run) => trace.text(run.model) || scope.nodeOf(run).name)].map(([model, runs]) => ({ model, ...addUp(runs) }));
+  const models = [...Map.groupBy(billed, (run) => trace.text(run.model) || scope.nodeOf(run).name)].map(([model, runs]) => ({ model, ...addUp(runs) }));
   models.sort((a, b) => b.uncosted - a.uncosted || b.cost + b.otherCost - a.cost - a.otherCost);
   return models.length > 0 && section("Spend per model", null, table(["Model", "Runs", "In", "Out", "Cost"],
     models.map((sum) => () => [label(sum.model), number(sum.runs), ...[sum.tokensIn, sum.tokensOut].map((n) => (n ? number(n) : "–")), spend(sum)])));
 }
 
 function latencyPerKind() {
-  const kinds = [...groupBy(scope.runs, (run) => scope.nodeOf(run).kind)];
+  const kinds = [...Map.groupBy(scope.runs, (run) => scope.nodeOf(run).kind)];
   return kinds.length > 0 && section("Latency per kind", null, table(["Kind", "Runs", "p50", "p95"],
     kinds.map(([kind, runs]) => () => [nodeLabel({ kind, name: kind }), number(runs.length), ...latency(runs)])));
 }
@@ -78,7 +78,7 @@ function serverList() {
   const entries = [...graph.nodes.values()];
   const item = (node, calls) => html("button", { class: classes({ item: true, uncalled: !calls }), click: () => select({ node }) },
     nodeLabel(node), html("span", { class: "time" }, calls ? count(calls, "call") : "never called"));
-  const offers = groupBy(graph.edges, (edge) => edge.from);
+  const offers = Map.groupBy(graph.edges, (edge) => edge.from);
   const local = entries.filter(({ node }) => node.kind === "tool")
     .map(({ node, calls, servers }) => [node, servers.reduce((left, edge) => left - edge.calls, calls)]).filter(([, calls]) => calls > 0);
   return [
@@ -93,7 +93,7 @@ function overview() {
   const where = scope.root ? `root ${rootNumber(scope.root)}` : count(trace.tops.filter((top) => !top.orphan).length, "root");
   return [
     html("div", { class: "panel-head" }, html("div", {}, html("h2", {}, "Overview"),
-      html("p", { class: "muted" }, `${count(scope.runs.length, scope.narrowed ? "matching run" : "run")} in ${where}. Select a node or a run for its detail.`))),
+      html("p", { class: "muted" }, `${count(scope.runs.length, scope.narrowed ? "matching run" : "run")} in ${where}. Select one for its detail.`))),
     failed.length > 0 && section("Failed runs", null, runList(failed, true)),
     serverList(), spendPerModel(), latencyPerKind(),
   ];

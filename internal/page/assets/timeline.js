@@ -55,11 +55,13 @@ function paintRows() {
   else tree.removeAttribute("aria-activedescendant");
 }
 
-// span returns where a run's bar begins and ends, as shares of its root's length.
 // Where the clock stood still, as under testing/synctest, only order can be shown.
+const byTime = ({ top }) => $("axis").value === "time" && top.bounds.to > top.bounds.from;
+
+// span returns where a run's bar begins and ends, as shares of its root's length.
 function span(run) {
   const { from, to, first, last } = run.top.bounds;
-  if ($("axis").value === "time" && to > from) {
+  if (byTime(run)) {
     return [(run.start - from) / (to - from), run.open ? 1 : (run.start + run.duration - from) / (to - from)];
   }
   const steps = last - first + 1;
@@ -89,7 +91,12 @@ function drawRow(run) {
   } });
   twisty.style.marginLeft = `${Math.min(run.depth, deepestIndent) * 14}px`;
   const [from, to] = span(run);
-  const bar = html("span", { class: classes({ span: true, failed: run.failed, open: run.open }) });
+  const { bounds } = run.top, timed = byTime(run), stream = timed && run.duration && trace.detail(run).stream;
+  const ticks = timed && branches && !run.parent && [0, 1, 2, 3].map((i) =>
+    html("span", { class: "tick", "aria-hidden": true }, i ? duration(((bounds.to - bounds.from) * i) / 4) : "0"));
+  const title = timed ? `Starts at ${duration(run.start - bounds.from)}${stream ? `; first chunk after ${duration(stream.firstChunk)}` : ""}` : null;
+  const bar = html("span", { class: classes({ span: true, streamed: stream, failed: run.failed, open: run.open }) });
+  if (stream) bar.style.setProperty("--waited", `${(100 * stream.firstChunk) / run.duration}%`);
   bar.style.left = `min(${from * 100}%, 100% - 3px)`;
   bar.style.width = `${Math.max(to - from, 0) * 100}%`;
   return html("div", {
@@ -98,9 +105,10 @@ function drawRow(run) {
     click: () => select({ run }),
   },
   html("span", { class: "what" }, twisty, run.depth > deepestIndent && html("span", { class: "depth", title: "Depth" }, number(run.depth)),
-    nodeLabel(node), !run.parent && trace.tops.length > 1 && html("span", { class: "ordinal" }, rootNumber(run)), html("span", { class: "gist" }, gist(run))),
+    nodeLabel(node), !run.parent && trace.tops.length > 1 && html("span", { class: "ordinal" }, rootNumber(run)),
+    run.blamed && html("span", { class: "blamed" }, "check failed"), html("span", { class: "gist" }, gist(run))),
   html("span", { class: classes({ time: true, warn: run.open }) }, elapsed(run)),
-  html("span", { class: "track" }, bar));
+  html("span", { class: "track", title }, ticks, bar));
 }
 
 function setCollapsed(run, collapsed) {

@@ -12,6 +12,7 @@ class Trace {
     Object.assign(this, { runs: [], checks: [], problems: [] }, page);
     this.nodes = (page.names ?? []).map(({ kind, name }) => ({ kind, name: this.text(name), key: `${kind}:${this.text(name)}` }));
     this.#linkRuns();
+    for (const { runs = [] } of this.checks) for (const index of runs) this.runs[index].blamed = true;
   }
 
   #parse(ref) {
@@ -98,6 +99,7 @@ class Scope {
     this.root = filter.root === null ? undefined : trace.tops.find((top) => trace.text(top.id) === filter.root);
     this.all = this.root ? trace.runs.slice(this.root.index, this.root.after) : trace.runs;
     this.view = trace.value(this.root?.view ?? trace.view);
+    this.borrowsView = Boolean(this.root && !this.root.view);
     this.nodeOf = this.root?.view ? (run) => trace.nodes[run.rootNode ?? run.node] : (run) => trace.nodes[run.node];
 
     const parts = filter.name.trim().toLowerCase().split("*");
@@ -137,14 +139,4 @@ function addUp(runs) {
 function latency(runs) {
   const sorted = Float64Array.from(runs.filter((run) => !run.open).map((run) => run.duration)).sort();
   return [50, 95].map((p) => (sorted.length ? duration(sorted[Math.ceil((p * sorted.length) / 100) - 1]) : "–"));
-}
-
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
 }

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -38,6 +39,12 @@ func (g *grid) draw(edges []Edge) Drawing {
 			d.Edges = append(d.Edges, selfLoop(d.Nodes[e.From], e.LabelWidth))
 			continue
 		}
+		gap := extents[t.cells[1].column]
+		label := Box{gap.x + (gap.width-e.LabelWidth)/2, level(t.cells[1]) - LabelHeight/2, e.LabelWidth, LabelHeight}
+		if t.cells[0].column == t.cells[2].column {
+			d.Edges = append(d.Edges, uTurn(d.Nodes[e.From], d.Nodes[e.To], label, gap.x))
+			continue
+		}
 		var points []point
 		for _, c := range t.cells {
 			at := extents[c.column]
@@ -52,8 +59,6 @@ func (g *grid) draw(edges []Edge) Drawing {
 		if t.leftward {
 			slices.Reverse(points)
 		}
-		gap := extents[t.cells[1].column]
-		label := Box{gap.x + (gap.width-e.LabelWidth)/2, level(t.cells[1]) - LabelHeight/2, e.LabelWidth, LabelHeight}
 		d.Edges = append(d.Edges, Route{curve(points), label})
 	}
 	return d
@@ -101,6 +106,17 @@ func curve(points []point) string {
 		}
 	}
 	return string(path)
+}
+
+// uTurn joins two nodes of one column by way of a label in the gap that begins at x.
+func uTurn(from, to, label Box, x int) Route {
+	down := cmp.Compare(to.Y, from.Y)
+	mid, y := label.X+label.W/2, label.Y+LabelHeight/2
+	out, back := y-3*down, y+3*down
+	return Route{curve([]point{
+		{from.X + from.W, from.Y + NodeHeight/2 + down*backOffset}, {x, out}, {mid, out},
+		{mid, back}, {x, back}, {to.X + to.W, to.Y + NodeHeight/2 - down*backOffset},
+	}), label}
 }
 
 // selfLoop arches over the left of the node, with the label at its top. The right is for the count of failures.

@@ -28,7 +28,8 @@ const (
 	bendCell
 )
 
-// A track is the cells that an edge passes through, from left to right. A self-edge has none.
+// A track is the cells that an edge passes through, from left to right. A self-edge has none,
+// and an edge within one column turns back at its label.
 type track struct {
 	cells    []*cell
 	leftward bool
@@ -42,23 +43,10 @@ type grid struct {
 }
 
 func newGrid(nodes []Node, edges []Edge) *grid {
-	leftward, sorted := direct(len(nodes), edges)
-	ends := func(i int) (left, right int) {
-		if leftward[i] {
-			return edges[i].To, edges[i].From
-		}
-		return edges[i].From, edges[i].To
-	}
-	next := make([][]int, len(nodes))
-	for i := range edges {
-		if l, r := ends(i); l != r {
-			next[l] = append(next[l], r)
-		}
-	}
-
+	rank := layer(nodes, edges)
 	g := &grid{tracks: make([]track, len(edges))}
-	for i, rank := range ranks(nodes, next, sorted) {
-		g.nodes = append(g.nodes, g.add(nodeCell, 2*rank, nodes[i].Width, NodeHeight+12))
+	for i, n := range nodes {
+		g.nodes = append(g.nodes, g.add(nodeCell, 2*rank[i], n.Width, NodeHeight+12))
 	}
 
 	// Long edges to one node share their bends, and so merge into one line.
@@ -69,8 +57,11 @@ func newGrid(nodes []Node, edges []Edge) *grid {
 	}
 	bends := map[bendKey]*cell{}
 	for i, e := range edges {
-		l, r := ends(i)
-		start, end := g.nodes[l], g.nodes[r]
+		start, end := g.nodes[e.From], g.nodes[e.To]
+		leftward := end.column < start.column
+		if leftward {
+			start, end = end, start
+		}
 		if start == end {
 			start.above = NodeHeight/2 + selfLoopRise + LabelHeight
 			continue
@@ -78,10 +69,12 @@ func newGrid(nodes []Node, edges []Edge) *grid {
 		last := g.add(labelCell, start.column+1, e.LabelWidth, laneHeight)
 		link(start, last)
 		cells := []*cell{start, last}
-		if len(bends) < maxBends {
+		if start.column == end.column {
+			link(end, last)
+		} else if len(bends) < maxBends {
 			linked := false // whether last already leads on to the end
 			for column := last.column + 1; column < end.column; column++ {
-				key := bendKey{end, column, e.Back || leftward[i]}
+				key := bendKey{end, column, e.Back || leftward}
 				bend, shared := bends[key]
 				if !shared {
 					bend = g.add(bendCell, column, 0, laneHeight)
@@ -97,7 +90,7 @@ func newGrid(nodes []Node, edges []Edge) *grid {
 				link(last, end)
 			}
 		}
-		g.tracks[i] = track{append(cells, end), leftward[i]}
+		g.tracks[i] = track{append(cells, end), leftward}
 	}
 	return g
 }
@@ -114,6 +107,19 @@ func (g *grid) add(r role, column, width int, height float64) *cell {
 func link(left, right *cell) {
 	left.right = append(left.right, right)
 	right.left = append(right.left, left)
+}
+
+// layer gives each node a rank. A back-edge reads best if it runs right to left, which takes a rank
+// for each step of a loop. Where many agents hand over to one another, that would stretch the
+// graph beyond reading, so there the calls alone decide.
+func layer(nodes []Node, edges []Edge) []int {
+	const mostAdded = 2
+	all := ranks(nodes, edges)
+	calls := ranks(nodes, slices.DeleteFunc(slices.Clone(edges), func(e Edge) bool { return e.Back }))
+	if len(nodes) > 0 && slices.Max(all) > slices.Max(calls)+mostAdded {
+		return calls
+	}
+	return all
 }
 
 // direct chooses the edges that run right to left, so that the graph has no cycle,
@@ -153,7 +159,17 @@ func direct(n int, edges []Edge) (leftward []bool, sorted []int) {
 }
 
 // ranks puts each node one step right of the rightmost node that leads to it.
-func ranks(nodes []Node, next [][]int, sorted []int) []int {
+func ranks(nodes []Node, edges []Edge) []int {
+	leftward, sorted := direct(len(nodes), edges)
+	next := make([][]int, len(nodes))
+	for i, e := range edges {
+		if leftward[i] {
+			e.From, e.To = e.To, e.From
+		}
+		if e.From != e.To {
+			next[e.From] = append(next[e.From], e.To)
+		}
+	}
 	rank := make([]int, len(nodes))
 	reached := make([]bool, len(nodes))
 	push := func() {

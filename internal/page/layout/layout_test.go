@@ -98,6 +98,16 @@ func TestCallersStandLeft(t *testing.T) {
 	}
 }
 
+func TestHandOversStayInOneColumn(t *testing.T) {
+	d := Arrange(parse("a>b a>c a>d a>e a>f c^b d^c e^d f^e"))
+	for _, n := range d.Nodes[2:] {
+		if n.X != d.Nodes[1].X {
+			t.Errorf("the agents stand at %v, want one column", d.Nodes[1:])
+			break
+		}
+	}
+}
+
 func TestBendsAreBounded(t *testing.T) {
 	const depth = 1000
 	var edges []Edge
