@@ -333,6 +333,8 @@ func TestTrajectory(t *testing.T) {
 		return fmt.Sprintf("agent:a\n  tool:fetch | in {\"page\":%d}\n  tool:fetch | in {\"page\":%d}", a, b)
 	}
 	const good, early = "agent:a\n  chain:c\n    tool:search | err no\n  tool:cite\n", "agent:a | in \"tides\"\n  tool:cite\n  tool:search\n"
+	const racing = "agent:a\n  tool:search | group g\n  tool:cite | group g"
+	const branches = "agent:a\n  tool:search | group g\n  agent:b | group g\n    tool:search\n    tool:cite"
 	const exact = assert.ExactArgs
 	try(t, []scenario{
 		{"start order at any depth", good, trajectory(assert.Strict, exact, search, cite), holds},
@@ -342,6 +344,15 @@ func TestTrajectory(t *testing.T) {
 		{"any order", good + early, trajectory(assert.Unordered, exact, search, cite), holds},
 		{"a subsequence", "agent:a\n  tool:cite\n  tool:search\n  tool:x\n  tool:cite", trajectory(assert.InOrder, exact, search, cite), holds},
 		{"no subsequence", early, trajectory(assert.InOrder, exact, search, cite), fails},
+		{"a race that went well", racing, trajectory(assert.Strict, exact, search, cite), fails},
+		{"nor in order", racing, trajectory(assert.InOrder, exact, search, cite), fails},
+		{"a race has no wrong order", racing, trajectory(assert.Unordered, exact, cite, search), holds},
+		{"a race of equal calls", "agent:a\n  tool:search | group g\n  tool:search | group g\n  tool:cite", trajectory(assert.Strict, exact, search, search, cite), holds},
+		{"one branch of a group", "agent:a\n  agent:b | group g\n    tool:search\n    tool:cite\n  llm:m | group g", trajectory(assert.Strict, exact, search, cite), holds},
+		{"branches that may interleave", branches, trajectory(assert.Strict, exact, search, search, cite), fails},
+		{"and the other way", "agent:a\n  agent:b | group g\n    tool:search\n    tool:cite\n  tool:cite | group g", trajectory(assert.Strict, exact, search, cite, cite), fails},
+		{"in order within one branch", branches, trajectory(assert.InOrder, exact, search, cite), holds},
+		{"but not across them", branches, trajectory(assert.InOrder, exact, search, search, cite), fails},
 		{"best fit 1", pages(1, 2), trajectory(assert.Unordered, exact, anyPage, page1), holds},
 		{"best fit 2", pages(2, 1), trajectory(assert.Unordered, exact, anyPage, page1), holds},
 		{"best fit 3", pages(1, 2), trajectory(assert.Unordered, assert.SubsetArgs, page1, anyPage), holds},

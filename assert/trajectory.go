@@ -48,8 +48,8 @@ var (
 // against the wanted calls. A run's input is its arguments. Where order does not
 // count, calls are paired in the best way there is, not by first fit.
 //
-// Calls in one [agenttrace.Parallel] group start in no fixed order, so do not
-// hold them to [Strict] or [InOrder].
+// [Strict] and [InOrder] fail where the order would depend on how the branches
+// of an [agenttrace.Parallel] group were scheduled.
 func Trajectory(t testing.TB, src Source, want []Call, mode Mode, args ArgMode) bool {
 	t.Helper()
 	return check(t, src, "the trajectory", func(s subject) *failure {
@@ -105,12 +105,16 @@ type verdict struct {
 	got            []match.Call
 	extra, missing []int
 	after          int // under InOrder, 1 more than the position of the last call that matched
+	race           race
+	racy           bool // the calls matched, but only by chance
 }
 
-func (v verdict) holds() bool { return len(v.extra)+len(v.missing) == 0 }
+func (v verdict) holds() bool { return len(v.extra)+len(v.missing) == 0 && !v.racy }
 
 func (j trajectoryJudge) judge(root agenttrace.Run) verdict {
-	v := verdict{tools: ofKind(within(root), agenttrace.Tool)}
+	runs := within(root)
+	v := verdict{tools: ofKind(runs, agenttrace.Tool)}
+	parallel := slices.ContainsFunc(runs, func(r agenttrace.Run) bool { return r.Group() != 0 })
 	for _, r := range v.tools {
 		v.got = append(v.got, match.Call{Name: r.Name(), Args: r.Input()})
 	}
@@ -123,6 +127,9 @@ func (j trajectoryJudge) judge(root agenttrace.Run) verdict {
 		if n < len(j.want) {
 			v.missing = []int{n}
 		}
+		if parallel && v.holds() {
+			v.race, v.racy = findRace(root, v.tools, j.matcher.Alike)
+		}
 	case InOrder:
 		at := j.matcher.Subsequence(v.got)
 		if len(at) < len(j.want) {
@@ -131,6 +138,11 @@ func (j trajectoryJudge) judge(root agenttrace.Run) verdict {
 		if len(at) > 0 {
 			v.after = at[len(at)-1] + 1
 		}
+		for k := 1; parallel && v.holds() && k < len(at); k++ {
+			v.race, v.racy = race{at[k-1], at[k]}, sideBySide(v.tools[at[k-1]], v.tools[at[k]])
+		}
+		// Other calls than the first that fit may have a fixed order.
+		v.racy = v.racy && !chained(v.tools, len(j.want), j.matcher.Fits(v.got))
 	default:
 		v.extra, v.missing = j.matcher.Best(v.got)
 		if j.mode == Subset {
@@ -152,6 +164,12 @@ func (s subject) showCall(c match.Call) string {
 
 func (j trajectoryJudge) explain(v verdict) evidence {
 	var e evidence
+	if v.racy {
+		a, b := v.race.a, v.race.b
+		e.details = []string{fmt.Sprintf("calls %d and %d are in one Parallel group, so their order is chance; use Unordered or Superset", a+1, b+1)}
+		e.marks = []mark{{v.tools[a], fmt.Sprint("call ", a+1)}, {v.tools[b], fmt.Sprint("call ", b+1)}}
+		return e
+	}
 	for _, i := range v.missing {
 		line := fmt.Sprintf("missing: wanted call %d, %s", i+1, j.showCall(j.want[i]))
 		if v.after > 0 {

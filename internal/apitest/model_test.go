@@ -37,6 +37,13 @@ type model []*modelRun
 
 var modelPrices = []at.Option{at.WithPrice("a", at.Price{Input: 1e6}), at.WithPrice("b", at.Price{Input: 1e6})}
 
+func seeds(n uint64) uint64 {
+	if testing.Short() {
+		return n / 10
+	}
+	return n
+}
+
 func pick[T any](rng *rand.Rand, list ...T) T { return list[rng.IntN(len(list))] }
 
 func randomModel(rng *rand.Rand) (m model) {
@@ -234,7 +241,7 @@ func (m model) checkTopology(t *testing.T, tr *at.Trace) {
 }
 
 func TestStoreAgainstModel(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range seeds(300) {
 		rng := rand.New(rand.NewPCG(seed, 1))
 		m, tr := randomModel(rng), at.New(modelPrices...)
 		seen := map[*at.Trace]string{}
@@ -308,20 +315,31 @@ func fits(c assert.Call, r *modelRun) bool {
 	return c.Name == r.name && (c.Args == nil || c.Args.(map[string]int)["n"] == r.arg)
 }
 
+// inOrder tries every way to find want in got, after prev and in no race with it.
+func inOrder(want []assert.Call, got model, prev *modelRun) bool {
+	for i, r := range got {
+		if len(want) > 0 && fits(want[0], r) && !unordered(prev, r) && inOrder(want[1:], got[i+1:], r) {
+			return true
+		}
+	}
+	return len(want) == 0
+}
+
 func follows(want []assert.Call, got model, mode assert.Mode) bool {
-	next := 0
-	for _, r := range got {
-		if next < len(want) && fits(want[next], r) {
-			next++
+	strict := len(want) == len(got)
+	for i := 0; strict && i < len(got); i++ {
+		strict = fits(want[i], got[i])
+		for j := range i {
+			strict = strict && (!unordered(got[i], got[j]) || fmt.Sprint(want[i]) == fmt.Sprint(want[j]))
 		}
 	}
 	n := pairs(want, got)
-	return []bool{next == len(want) && next == len(got), n == len(want) && n == len(got), n == len(got), n == len(want), next == len(want)}[mode]
+	return []bool{strict, n == len(want) && n == len(got), n == len(got), n == len(want), inOrder(want, got, nil)}[mode]
 }
 
 func TestChecksAgainstModel(t *testing.T) {
 	verdicts := map[string]int{}
-	for seed := range uint64(1000) {
+	for seed := range seeds(1000) {
 		rng := rand.New(rand.NewPCG(seed, 2))
 		m := randomModel(rng)
 		tr, ft := m.interleave(rng), testenv.Fake(t)

@@ -122,14 +122,27 @@ func (m *Matcher) Subsequence(got []Call) []int {
 	return at
 }
 
-// Best pairs as many calls with wanted ones as can be, in any order, and
-// returns the positions of those that are left over on each side.
-func (m *Matcher) Best(got []Call) (extra, missing []int) {
+// Alike reports whether the wanted calls i and j ask for the same.
+func (m *Matcher) Alike(i, j int) bool { return slices.Equal(m.wants[i].set, m.wants[j].set) }
+
+// Fits returns a function that reports whether a wanted call matches one of got, each by position.
+func (m *Matcher) Fits(got []Call) func(want, got int) bool {
+	made := m.allFacts(got)
+	return func(want, got int) bool { return m.wants[want].matches(made[got]) }
+}
+
+func (m *Matcher) allFacts(got []Call) []facts {
 	made := make([]facts, len(got))
 	for i, c := range got {
 		made[i] = m.facts(c, false)
 	}
-	left, right := classesOf(m.wants), classesOf(made)
+	return made
+}
+
+// Best pairs as many calls with wanted ones as can be, in any order, and
+// returns the positions of those that are left over on each side.
+func (m *Matcher) Best(got []Call) (extra, missing []int) {
+	left, right := classesOf(m.wants), classesOf(m.allFacts(got))
 	net := newNetwork(left, right)
 	leftIndex, rightIndex := indexOf(left), indexOf(right)
 	for l, want := range left {
