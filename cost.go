@@ -234,7 +234,7 @@ func (tr *Trace) settleWrappers() {
 		}
 		_, known := tr.cost(r)
 		// A cost set on a wrapper stands in for a price that the inner run lacks.
-		if *b&costBelow != 0 || *b&wrapper != 0 && !known || *b&repeatsUsage != 0 && !r.has(hasCost) {
+		if *b&costBelow != 0 || *b&wrapper != 0 && !known || *b&repeatsUsage != 0 && (!r.has(hasCost) || r.has(priced)) {
 			*b |= repeatsCost
 		}
 		if wraps(i) {
