@@ -53,3 +53,24 @@ func ExampleTrace_WriteJSON() {
 	fmt.Printf("%s\n", tr.Runs(agenttrace.Filter{})[0].Input())
 	// Output: {"password":"[REDACTED]","user":"ada"}
 }
+
+func ExampleTrace_WriteOTLP() {
+	tr := agenttrace.New()
+	ctx := agenttrace.NewContext(context.Background(), tr)
+	_ = agenttrace.Do(ctx, agenttrace.Agent, "answer", func(ctx context.Context) error {
+		return agenttrace.Do(ctx, agenttrace.Tool, "lookup", func(context.Context) error { return nil })
+	})
+
+	var request bytes.Buffer // the body to POST to a collector's /v1/traces
+	if err := tr.Snapshot().WriteOTLP(&request); err != nil {
+		log.Fatal(err)
+	}
+	back, err := agenttrace.Read(&request)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(back)
+	// Output:
+	// agent:answer
+	// └─ tool:lookup
+}

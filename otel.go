@@ -3,29 +3,12 @@ package agenttrace
 import (
 	"context"
 	"encoding/hex"
-	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 
 	"github.com/agenttrace/agenttrace/internal/otel"
 	"github.com/agenttrace/agenttrace/internal/tracefile"
 )
-
-// WriteOTLP writes the trace as one OTLP/JSON export request, under the
-// OpenTelemetry conventions for GenAI and with secrets masked. It is the body
-// to POST to a collector's /v1/traces. [Read] gives back the same topology and totals.
-func (tr *Trace) WriteOTLP(w io.Writer) error {
-	file, runs := tr.export(true)
-	file.Runs = make([]tracefile.Run, 0, len(tr.runs))
-	for run := range runs {
-		file.Runs = append(file.Runs, *run)
-	}
-	if err := otel.Write(w, file); err != nil {
-		return fmt.Errorf("agenttrace: writing OTLP: %w", err)
-	}
-	return nil
-}
 
 // AddSpanProcessor makes runs of the spans of an OpenTelemetry SDK provider:
 // those of the GenAI, OpenInference, Genkit, Traceloop and MCP conventions. The

@@ -62,13 +62,18 @@ func TestBadInput(t *testing.T) {
 		{"line cut in the middle", edit(smith, `"outputs":{"output":"ok"}}`, `"outp`), "line 3: invalid JSON"},
 		{"NaN", edit(smith, `"ok"`, `NaN`), "line 3: invalid JSON: it has no NaN"},
 		{"bad time", edit(smith, "2026-03-01T10:00:01.500Z", "01/03/2026"), `line 3: found "01/03/2026", want a time`},
+		{"time out of range", edit(smith, "2026-03-01T10:00:01.500Z", "9999-12-31T00:00:00Z"), "line 3: found \"9999-12-31T00:00:00Z\", want a time in the years"},
+		{"fault far into a line", edit(sample(t, "otlp.json"), `"overloaded"`, `7`), "line 1: found a number, want a string (at byte 618 of the line)"},
+		{"logs alone", `{"resourceLogs":[]}`, "holds only logs or metrics"},
+		{"spans that are no list", `{"resourceSpans":[{"scopeSpans":[{"spans":7}]}]}`, "line 1: found a number, want an array"},
+		{"fault around the spans", `{"resourceSpans":[{"scopeSpans":[] "x":1}]}`, "want a comma or }"},
 		{"secret in the fault", edit(smith, "2026-03-01T10:00:01.500Z", key), `found "[REDACTED]"`},
 		{"no start", edit(smith, `"start_time"`, `"began"`), `run "r1", of record 1, has no "start_time"`},
 		{"patch alone", `{"patch":[{"id":"r1","end_time":1772359200125}]}`, "is it a patch without its post?"},
 		{"mixed formats", smith + sage, "line 6: the file holds LangSmith runs, but"},
 		{"mixed the other way", sage + smith, "line 10: the file holds tracesage events, but"},
-		{"text after the records", smith + "done", `line 6: found "d", want a JSON object`},
-		{"array cut", "[" + strings.SplitAfter(smith, "\n")[0], "the file is cut off"},
+		{"text after the records", smith + "done", `line 6: invalid JSON: found "d", want a JSON object`},
+		{"array cut", "[" + strings.SplitAfter(smith, "\n")[0], "the JSON is cut off"},
 		{"array with a last comma", "[" + strings.SplitAfter(smith, "\n")[0] + ",]", "want a JSON object"},
 		{"export cut at a line end", without(sage, "chain_end"), `the export is cut off: it holds 7 of the 8 events of run "a"`},
 		{"unknown event", edit(sage, "agent_action", "agent_nap"), `line 6: unknown tracesage event type "agent_nap"`},
@@ -144,11 +149,17 @@ func fuzzReader(f *testing.F, seeds ...string) {
 		back := read(t, written(t, tr.WriteJSON))
 		same(t, "totals", all(back).Totals(), all(tr).Totals())
 		same(t, "problems", problemKinds(back), problemKinds(tr))
+		same(t, "totals through OTLP", all(read(t, written(t, tr.WriteOTLP))).Totals(), all(tr).Totals())
 	})
 }
 
 func FuzzReadJSON(f *testing.F)      { fuzzReader(f, sample(f, "version1.jsonl")) }
 func FuzzReadTracesage(f *testing.F) { fuzzReader(f, sample(f, "tracesage.jsonl")) }
+
+func FuzzReadOTLP(f *testing.F) {
+	fuzzReader(f, sample(f, "otlp.json"), string(written(f, read(f, sample(f, "version1.jsonl")).WriteOTLP)),
+		`{"result":`+request(span(2, 1, "x", "langsmith.span.kind=llm", `gen_ai.prompt={"messages":[["human","Hi"]]}`))+`}`)
+}
 
 func FuzzReadLangSmith(f *testing.F) {
 	seeds := []string{sample(f, "langsmith.jsonl"), batches}

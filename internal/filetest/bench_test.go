@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -61,43 +63,78 @@ func asTracesage(tr *agenttrace.Trace, w io.Writer) error {
 	return nil
 }
 
-// atEachSize reports time and memory per run, which stay level if growth is linear.
-func atEachSize(b *testing.B, prepare func(b *testing.B, tr *agenttrace.Trace) (step func() error)) {
-	for _, n := range []int{10_000, 100_000, 1_000_000} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			step := prepare(b, syntheticTrace(n))
-			var before, after runtime.MemStats
-			runtime.GC()
-			runtime.ReadMemStats(&before)
-			for b.Loop() {
-				if err := step(); err != nil {
-					b.Fatal(err)
+// chains has n runs in chains that are 10,000 deep.
+func chains(n int) *agenttrace.Trace {
+	tracer := agenttrace.New()
+	for range n / 10_000 {
+		ctx := agenttrace.NewContext(context.Background(), tracer)
+		spans := make([]*agenttrace.Span, 10_000)
+		for i := range spans {
+			ctx, spans[i] = agenttrace.Start(ctx, agenttrace.Agent, "step")
+		}
+		for _, span := range slices.Backward(spans) {
+			span.End(nil)
+		}
+	}
+	return tracer.Snapshot()
+}
+
+// fan has n tool runs under one root, with that many names among them.
+func fan(n, names int) *agenttrace.Trace {
+	tracer := agenttrace.New()
+	ctx, root := agenttrace.Start(agenttrace.NewContext(context.Background(), tracer), agenttrace.Agent, "root")
+	for i := range n - 1 {
+		_, span := agenttrace.Start(ctx, agenttrace.Tool, fmt.Sprint("tool-", i%names))
+		span.End(nil)
+	}
+	root.End(nil)
+	return tracer.Snapshot()
+}
+
+type writer = func(*agenttrace.Trace, io.Writer) error
+
+// BenchmarkFiles reports time and memory per run, which stay level if growth is linear.
+func BenchmarkFiles(b *testing.B) {
+	shapes := map[string]func(int) *agenttrace.Trace{
+		"agents": syntheticTrace,
+		"deep":   chains,
+		"wide":   func(n int) *agenttrace.Trace { return fan(n, 1) },
+		"named":  func(n int) *agenttrace.Trace { return fan(n, n) },
+	}
+	ours := map[string]writer{"JSON": (*agenttrace.Trace).WriteJSON, "OTLP": (*agenttrace.Trace).WriteOTLP}
+	formats := map[string]writer{"LangSmith": asLangSmith, "Tracesage": asTracesage}
+	maps.Copy(formats, ours)
+	for _, shape := range slices.Sorted(maps.Keys(shapes)) {
+		for _, n := range []int{10_000, 1_000_000} {
+			b.Run(fmt.Sprint(shape, "/", n), func(b *testing.B) {
+				tr := shapes[shape](n)
+				for _, format := range slices.Sorted(maps.Keys(formats)) {
+					if write, ok := ours[format]; ok {
+						b.Run("Write"+format, func(b *testing.B) { perRun(b, n, func() error { return write(tr, io.Discard) }) })
+					}
+					b.Run("Read"+format, func(b *testing.B) {
+						file := written(b, func(w io.Writer) error { return formats[format](tr, w) })
+						perRun(b, n, func() error {
+							_, err := agenttrace.Read(bytes.NewReader(file))
+							return err
+						})
+					})
 				}
-			}
-			runtime.ReadMemStats(&after)
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/run")
-			b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/float64(b.N*n), "B/run")
-		})
+			})
+		}
 	}
 }
 
-func BenchmarkWriteJSON(b *testing.B) {
-	atEachSize(b, func(_ *testing.B, tr *agenttrace.Trace) func() error {
-		return func() error { return tr.WriteJSON(io.Discard) }
-	})
-}
-
-func benchmarkRead(b *testing.B, write func(*agenttrace.Trace, io.Writer) error) {
-	atEachSize(b, func(b *testing.B, tr *agenttrace.Trace) func() error {
-		file := written(b, func(w io.Writer) error { return write(tr, w) })
-		b.SetBytes(int64(len(file)))
-		return func() error {
-			_, err := agenttrace.Read(bytes.NewReader(file))
-			return err
+func perRun(b *testing.B, runs int, step func() error) {
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	for b.Loop() {
+		if err := step(); err != nil {
+			b.Fatal(err)
 		}
-	})
+	}
+	runtime.ReadMemStats(&after)
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*runs), "ns/run")
+	b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/float64(b.N*runs), "B/run")
 }
-
-func BenchmarkReadJSON(b *testing.B)      { benchmarkRead(b, (*agenttrace.Trace).WriteJSON) }
-func BenchmarkReadLangSmith(b *testing.B) { benchmarkRead(b, asLangSmith) }
-func BenchmarkReadTracesage(b *testing.B) { benchmarkRead(b, asTracesage) }

@@ -64,10 +64,3 @@ func TestChecksOnLangSmithExports(t *testing.T) {
 		t.Errorf("Costed reported %q, want it to name the model call stored as a chain", got.texts)
 	}
 }
-
-func TestAnExportWithoutItsChildrenProvesNoAbsence(t *testing.T) {
-	root := read(t, storedRun("chain", `"child_run_ids":["y"]`))
-	if got := (&failures{TB: t}); assert.Never(got, root, "tool:refund") {
-		t.Error("Never held on a run whose children were left out")
-	}
-}

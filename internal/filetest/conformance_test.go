@@ -125,6 +125,18 @@ func sharedInputs(t testing.TB, dir string, want int) []string {
 	return paths
 }
 
+func TestOTLPConformance(t *testing.T) {
+	for _, path := range sharedInputs(t, "otlp", 9) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			want := decodeFile[wantFile](t, strings.TrimSuffix(path, filepath.Ext(path))+".want.json")
+			want.Mistyped = []wantMistyped{}
+			tr := read(t, readFile(t, path))
+			same(t, "summary", summarize(tr), want)
+			same(t, "problems", tr.Problems(), []agenttrace.Problem(nil))
+		})
+	}
+}
+
 func TestLangSmithConformance(t *testing.T) {
 	for _, path := range sharedInputs(t, "langsmith", 7) {
 		t.Run(filepath.Base(path), func(t *testing.T) {

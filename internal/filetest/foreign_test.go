@@ -225,3 +225,28 @@ func TestTracesageDetails(t *testing.T) {
 		t.Errorf("got the usage %+v from a count of chunks, want none", usage)
 	}
 }
+
+func TestTracesageRetryIsNoStep(t *testing.T) {
+	file := sample(t, "tracesage.jsonl")
+	retried := file + `{"event_type":"retry","run_id":"b","root_run_id":"a","timestamp":"2026-03-01T10:00:00.5Z"}`
+	same(t, "trace", describe(read(t, retried), exactly), describe(read(t, file), exactly))
+}
+
+func TestTracesageAgentEvents(t *testing.T) {
+	var got []string
+	for e := range read(t, `{"event_type":"chain_start","run_id":"a","timestamp":1}
+		{"event_type":"agent_action","run_id":"a","timestamp":2,"tool_name":"refund","summary":"-> refund: {'order': 'A17'}"}
+		{"event_type":"agent_finish","run_id":"a","timestamp":3,"summary":"done: {'output': 'ok'}"}`).Events() {
+		got = append(got, string(marshal([]any{e.Input, e.Output})))
+	}
+	same(t, "payloads", got[2:], []string{`[{"order":"A17"},null]`, `[null,{"output":"ok"}]`})
+}
+
+func TestLangSmithCommandLineExport(t *testing.T) {
+	const times = `"trace_id":"a","start_time":"2026-03-01T10:00:00Z","end_time":"2026-03-01T10:00:02Z","status":"success",` +
+		`"token_usage":{"prompt_tokens":90,"completion_tokens":4,"total_tokens":94},"costs":{"total_cost":0.5},"tags":null`
+	tr := read(t, `{"run_id":"a","parent_run_id":null,"name":"answer","run_type":"chain","custom_metadata":null,`+times+`}
+		{"run_id":"b","parent_run_id":"a","name":"ChatOpenAI","run_type":"llm","custom_metadata":{"ls_model_name":"m-5"},`+times+`}`)
+	same(t, "tree", tr.String(), "agent:answer\n└─ llm:ChatOpenAI 90 in, 4 out, $0.500000\n")
+	same(t, "model and problems", []any{only(t, tr, "ChatOpenAI").Model(), len(tr.Problems())}, []any{"m-5", 0})
+}

@@ -98,6 +98,7 @@ func describe(tr *agenttrace.Trace, spell func([]byte) string) []string {
 	}
 	for e := range tr.Events() {
 		say(e.Type, e.RunID, e.ParentID, e.Name, e.Time.UnixNano(), payload(e.Input), payload(e.Output))
+		say(e.Kind, e.Server, e.Err, e.Model, e.Tags, len(e.Meta), exactly(marshal(e.Usage)), exactly(marshal(e.Cost)))
 	}
 	for _, p := range tr.Problems() {
 		say(p.Kind, p.RunID, p.Text)
@@ -113,6 +114,11 @@ func shape(tr *agenttrace.Trace) []string {
 		lines = append(lines, fmt.Sprintf("%+v", sub.Topology()), fmt.Sprintf("%+v", all(sub).Totals()))
 	}
 	return lines
+}
+
+func marshal(v any) []byte {
+	b, _ := json.Marshal(v)
+	return b
 }
 
 func exactly(b []byte) string { return string(b) }

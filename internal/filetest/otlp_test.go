@@ -1,14 +1,11 @@
 package filetest
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/agenttrace/agenttrace"
 )
@@ -18,9 +15,7 @@ func TestAnyTraceSurvivesOTLP(t *testing.T) {
 		tr := randomTrace(t, seed)
 		back := read(t, written(t, tr.WriteOTLP))
 		same(t, "topology and totals", shape(back), shape(tr))
-		if !pricedWrapperOfUnpricedCall(tr) {
-			same(t, "tree", back.String(), tr.String())
-		}
+		same(t, "tree", back.String(), tr.String())
 		if t.Failed() {
 			t.Fatalf("seed %d", seed)
 		}
@@ -37,30 +32,73 @@ func TestSharedFilesSurviveOTLP(t *testing.T) {
 	}
 }
 
-func TestSharedOTLPHasNoProblems(t *testing.T) {
-	for _, path := range sharedInputs(t, "otlp", 9) {
-		if problems := read(t, readFile(t, path)).Problems(); len(problems) > 0 {
-			t.Errorf("%s: %v", filepath.Base(path), problems)
+func TestOTLPFromBackendsAndCollectors(t *testing.T) {
+	file := sample(t, "otlp.json")
+	for name, form := range map[string]string{
+		"Jaeger":         `{"result":` + file + `}`,
+		"Tempo":          `{"metrics":{},"trace":` + file + `}`,
+		"logs before it": `{"resourceLogs":[{"scopeLogs":[]}]}` + file,
+	} {
+		same(t, name, describe(read(t, form), exactly), describe(read(t, file), exactly))
+	}
+}
+
+func TestLangSmithRunsSentAsSpans(t *testing.T) {
+	run := func(id int, name, runType, operation string, more ...string) string {
+		return span(id, min(id-1, 1), name, append(more, "langsmith.span.kind="+runType, "gen_ai.operation.name="+operation)...)
+	}
+	tr := read(t, request(
+		run(1, "answer", "chain", "chain", "langsmith.span.tags=prod, eu", "langsmith.metadata.user=u7", "langsmith.trace.name=answer"),
+		run(2, "template", "prompt", "chat"),
+		run(3, "corpus", "retriever", "embeddings", `gen_ai.completion={"documents":[{"page_content":"Tides"}]}`),
+		run(4, "ChatOpenAI", "llm", "chat", "gen_ai.request.model=gpt-4o", "gen_ai.usage.input_tokens=812", "gen_ai.usage.output_tokens=40",
+			`gen_ai.prompt={"messages":[[{"type":"human","content":"Tides?"}]]}`, `gen_ai.completion={"generations":[[{"text":"The moon."}]]}`),
+		run(5, "refund", "tool", "execute_tool", `gen_ai.prompt={"input":"{'order': 'A17'}"}`),
+		run(6, "execute_tool hinted", "TOOL", "execute_tool", "gen_ai.tool.name=hinted"),
+	))
+	same(t, "tree", tr.String(), `agent:answer
+├─ prompt:template
+├─ retriever:corpus 1 document
+├─ llm:ChatOpenAI   812 in, 40 out, $0.002430
+├─ tool:refund
+└─ tool:hinted
+`)
+	answer := only(t, tr, "answer")
+	same(t, "labels", []any{answer.Tags(), answer.Meta()}, []any{[]string{"prod", "eu"}, map[string]string{"user": "u7"}})
+	same(t, "messages", conversation(only(t, tr, "ChatOpenAI")), []string{"user: Tides?", "assistant: The moon."})
+	same(t, "arguments", string(only(t, tr, "refund").Input()), `{"order":"A17"}`)
+}
+
+func TestOTLPUsageWithACountMissing(t *testing.T) {
+	const in, out, total = "gen_ai.usage.input_tokens=812", "gen_ai.usage.output_tokens=40", "gen_ai.usage.total_tokens="
+	for _, tc := range []struct {
+		why   string
+		attrs []string
+		known bool
+	}{
+		{"no output", []string{in}, false},
+		{"no input", []string{out}, false},
+		{"an input with no value", []string{"gen_ai.usage.input_tokens=", out}, false},
+		{"a total with room for more", []string{in, total + "852"}, false},
+		{"a total that shows the output was zero", []string{in, total + "812"}, true},
+	} {
+		r := only(t, read(t, request(span(1, 0, "gpt-4o", append(tc.attrs, "gen_ai.operation.name=chat")...))), "gpt-4o")
+		if cost, known := r.Cost(); known != tc.known {
+			t.Errorf("%s: got the cost %v, %v", tc.why, cost, known)
 		}
 	}
 }
 
-func TestOTLPHoldsNoSecret(t *testing.T) {
-	for _, secret := range []string{"sk-" + strings.Repeat("a1B2", 10), "customer-4711"} {
-		tracer := agenttrace.New(agenttrace.Redact(regexp.MustCompile(`customer-\d+`)))
-		tracer.RegisterMCP(secret, secret)
-		for _, kind := range []agenttrace.Kind{agenttrace.LLM, agenttrace.Tool, agenttrace.Retriever, agenttrace.Agent} {
-			_, span := agenttrace.Start(agenttrace.NewContext(context.Background(), tracer), kind, secret)
-			span.SetInput(secret)
-			span.SetOutput([]agenttrace.Document{{ID: secret, Content: secret, Meta: map[string]string{secret: secret}}})
-			span.SetMeta(secret, secret)
-			span.SetModel(secret)
-			span.SetServer(secret)
-			span.Tag(secret)
-			span.End(new(errors.New(secret)))
-		}
-		if file := written(t, tracer.Snapshot().WriteOTLP); bytes.Contains(file, []byte(secret)) || len(all(read(t, file))) != 4 {
-			t.Errorf("want 4 runs and no %s in\n%s", secret, file)
-		}
+func TestOTLPToolPayloadsOfOtherLibraries(t *testing.T) {
+	for args, result := range map[string]string{"gcp.vertex.agent.tool_call_args": "gcp.vertex.agent.tool_response", "tool_arguments": "tool_response"} {
+		r := only(t, read(t, request(span(1, 0, "t", "gen_ai.operation.name=execute_tool", args+`={"q":1}`, result+"=ok"))), "t")
+		same(t, args, string(r.Input())+string(r.Output()), `{"q":1}"ok"`)
+	}
+}
+
+func TestSpanThatStartsAtZero(t *testing.T) {
+	for _, start := range []string{`"startTimeUnixNano":"0",`, ""} {
+		r := only(t, read(t, strings.Replace(request(span(1, 0, "x")), `"startTimeUnixNano":"1",`, start, 1)), "x")
+		same(t, "times", []any{r.Start().UnixNano(), r.Duration()}, []any{int64(0), 99 * time.Nanosecond})
 	}
 }

@@ -138,19 +138,6 @@ func randomTrace(t *testing.T, seed uint64) (tr *agenttrace.Trace) {
 	return tr
 }
 
-// pricedWrapperOfUnpricedCall reports whether tr may have a run whose cost a file leaves out, since no total counts it.
-func pricedWrapperOfUnpricedCall(tr *agenttrace.Trace) bool {
-	return slices.ContainsFunc(all(tr), func(outer agenttrace.Run) bool {
-		_, priced := outer.Cost()
-		isModel := outer.Kind() == agenttrace.LLM || outer.Kind() == agenttrace.Embedding
-		return priced && isModel && slices.ContainsFunc(all(outer.Subtree()), func(inner agenttrace.Run) bool {
-			_, used := inner.Usage()
-			_, priced := inner.Cost()
-			return inner.Kind() == outer.Kind() && used && !priced
-		})
-	})
-}
-
 const seeds = 400
 
 func TestAnyTraceSurvivesOurFormat(t *testing.T) {
@@ -159,10 +146,8 @@ func TestAnyTraceSurvivesOurFormat(t *testing.T) {
 		tr := randomTrace(t, seed)
 		file := written(t, tr.WriteJSON)
 		back := read(t, file)
-		if same(t, "topology and totals", shape(back), shape(tr)); !pricedWrapperOfUnpricedCall(tr) {
-			same(t, "trace", describe(back, exactly), describe(tr, exactly))
-			same(t, "tree", back.String(), tr.String())
-		}
+		same(t, "trace", describe(back, exactly), describe(tr, exactly))
+		same(t, "tree", back.String(), tr.String())
 		same(t, "file written again", string(written(t, back.WriteJSON)), string(file))
 		if t.Failed() {
 			t.Fatalf("seed %d", seed)
@@ -186,7 +171,7 @@ func TestAnyTraceKeepsItsGoldenText(t *testing.T) {
 			continue
 		}
 		options := []assert.GoldenOption{assert.Named(fmt.Sprint("seed-", seed))}
-		if seed%4 == 0 && !pricedWrapperOfUnpricedCall(tr) {
+		if seed%4 == 0 {
 			options = append(options, assert.WithUsage(), assert.WithPayloads(), assert.Ordered())
 		}
 		t.Setenv("AGENTTRACE_UPDATE", "1")
@@ -253,30 +238,77 @@ func TestZeroTraceSurvives(t *testing.T) {
 	}
 }
 
+func writers(tr *agenttrace.Trace) map[string]func(io.Writer) error {
+	return map[string]func(io.Writer) error{"WriteJSON": tr.WriteJSON, "WriteOTLP": tr.WriteOTLP}
+}
+
 func TestWrittenFilesHoldNoSecret(t *testing.T) {
-	key := "sk-" + strings.Repeat("a1B2", 10)
-	for _, secret := range []string{key, "customer-4711"} {
+	for _, secret := range []string{"sk-" + strings.Repeat("a1B2", 10), "customer-4711"} {
 		tracer := agenttrace.New(agenttrace.Redact(regexp.MustCompile(`customer-\d+`)))
 		tracer.RegisterMCP(secret, secret)
-		message := agenttrace.Message{Content: secret, ToolCallID: secret, ToolCalls: []agenttrace.ToolCall{{ID: secret, Name: secret, Args: json.RawMessage(`"` + secret + `"`)}}}
+		call := agenttrace.ToolCall{ID: secret, Name: secret, Args: marshal(secret)}
+		message := agenttrace.Message{Role: secret, Content: secret, ToolCallID: secret, FinishReason: secret, ToolCalls: []agenttrace.ToolCall{call}}
+		meta := map[string]string{secret: secret}
 		for _, e := range []agenttrace.Event{
-			{Type: agenttrace.LLMStart, RunID: secret + "1", ParentID: secret + "3", Name: secret, Server: secret, Input: message, Tags: []string{secret}},
-			{Type: agenttrace.LLMError, RunID: secret + "1", Model: secret, Err: secret, Output: secret, Meta: map[string]string{secret: secret}},
-			{Type: agenttrace.AgentAction, RunID: secret + "1", Name: secret, Input: secret},
-			{Type: agenttrace.ToolStart, RunID: secret + "2", ParentID: secret + "1", Kind: agenttrace.Kind(secret)},
+			{Type: agenttrace.LLMStart, RunID: secret + "1", ParentID: secret + "3", Name: secret, Server: secret, Input: []agenttrace.Message{message, {}}, Tags: []string{secret}},
+			{Type: agenttrace.LLMError, RunID: secret + "1", Model: secret, Err: secret, Output: message, Meta: meta},
+			{Type: agenttrace.AgentAction, RunID: secret + "1", Name: secret, Input: secret, Output: meta},
+			{Type: agenttrace.ToolStart, RunID: secret + "2", ParentID: secret + "1", Kind: agenttrace.Kind(secret), Input: secret},
+			{Type: agenttrace.RetrieverStart, RunID: secret + "4", ParentID: secret + "1", Input: secret, Output: []agenttrace.Document{{ID: secret, Content: secret, Meta: meta}}},
 			{Type: agenttrace.EventType(secret), RunID: secret},
 		} {
 			tracer.Emit(e)
 		}
-		file := written(t, tracer.Snapshot().WriteJSON)
-		if bytes.Contains(file, []byte(secret)) {
-			t.Errorf("the file holds %s:\n%s", secret, file)
+		tr := tracer.Snapshot()
+		before := describe(tr, exactly)
+		for name, write := range writers(tr) {
+			file := written(t, write)
+			if bytes.Contains(file, []byte(secret)) {
+				t.Errorf("%s wrote %s:\n%s", name, secret, file)
+			}
+			back := read(t, file)
+			if runs := all(back); len(runs) != 3 || !slices.Equal(runs[0].Children(), runs[1:]) {
+				t.Errorf("%s: masking the ids changed the tree:\n%v", name, back)
+			}
+			same(t, name+": problems", problemKinds(back), problemKinds(tr))
 		}
-		back := read(t, file)
-		if runs := all(back); len(runs) != 2 || !slices.Equal(runs[0].Children(), runs[1:]) {
-			t.Errorf("masking the ids changed the tree:\n%v", back)
+		same(t, "the trace after writing", describe(tr, exactly), before)
+	}
+}
+
+// These secrets have no shape. Only the name that they stand under gives them away.
+func TestConvertedExportHoldsNoSecret(t *testing.T) {
+	const secret = "hunter2-Zq81"
+	fields := `{"password":"` + secret + `"}`
+	for i, file := range []string{
+		storedRun("tool", `"inputs":{"input":"{'api_key': '`+secret+`'}"},"extra":{"metadata":{"db":`+fields+`,"password":["`+secret+`"]}}`),
+		storedRun("llm", `"inputs":{"messages":[{"role":"user","content":`+fields+`},{"role":"tool","content":`+string(marshal(fields))+`}]}`),
+		storedRun("llm", `"outputs":{"message":{"tool_calls":[{"function":{"name":"login","arguments":`+string(marshal(fields))+`}}]}}`),
+		storedRun("retriever", `"outputs":{"documents":[{"pageContent":"x","metadata":`+fields+`}]}`),
+		request(span(1, 0, "GET", "url.full=https://u:"+secret+"@db.invalid/?key="+secret, "db.password="+secret)),
+		request(span(1, 0, "GET", "url.query=key="+secret)),
+		request(span(1, 0, "GET", `http.request.header.x-api-key=["`+secret+`"]`)),
+		request(span(1, 0, "GET", `http.request.header.authorization=["Token `+secret+`"]`)),
+		request(span(1, 0, "GET", `http.request.header.cookie=["session=`+secret+`"]`)),
+		`{"event_type":"tool_start","run_id":"a","timestamp":1,"tool_name":"login","summary":"login({'password': '` + secret + `', 'no...)"}`,
+	} {
+		for name, write := range writers(read(t, file)) {
+			if out := written(t, write); bytes.Contains(out, []byte(secret)) {
+				t.Errorf("file %d: %s wrote the secret:\n%s", i, name, out)
+			}
 		}
-		same(t, "problems", problemKinds(back), problemKinds(tracer.Snapshot()))
+	}
+}
+
+func TestNothingIsWrittenThatCannotBeRead(t *testing.T) {
+	var payload any
+	for range 50_000 {
+		payload = []any{payload}
+	}
+	tracer := agenttrace.New()
+	tracer.Emit(agenttrace.Event{Type: agenttrace.ToolStart, RunID: "a", Input: payload})
+	if err := tracer.Snapshot().WriteJSON(io.Discard); err == nil || !strings.Contains(err.Error(), "record 2 nests deeper than the limit") {
+		t.Errorf("got %v, want an error that names the limit", err)
 	}
 }
 
@@ -302,9 +334,11 @@ func (d *fullDisk) Write([]byte) (int, error) {
 
 func TestWriteStopsAtTheFirstError(t *testing.T) {
 	for _, n := range []int{1, 5000} {
-		var disk fullDisk
-		if err := syntheticTrace(n).WriteJSON(&disk); !errors.Is(err, errFull) || disk.writes != 1 {
-			t.Errorf("%d runs: got %v after %d writes, want the writer's error after 1", n, err, disk.writes)
+		for name, write := range writers(syntheticTrace(n)) {
+			var disk fullDisk
+			if err := write(&disk); !errors.Is(err, errFull) || disk.writes != 1 {
+				t.Errorf("%s of %d runs: got %v after %d writes, want the writer's error after 1", name, n, err, disk.writes)
+			}
 		}
 	}
 }

@@ -1,13 +1,13 @@
 package jsonscan
 
-// A Framer finds where an object or array ends while its text is still arriving. It does not
+// A Framer finds where an object, array or string ends while its text is still arriving. It does not
 // validate. The zero value is ready for one value.
 type Framer struct {
 	pos, depth int
 	inString   bool
 }
 
-// End is given all the text so far, from the opening bracket on, and returns the length of the value
+// End is given all the text so far, from its first byte on, and returns the length of the value
 // once it is complete. It gives up early, with a length that takes in the fault, on a raw control
 // byte in a string and on nesting past [MaxDepth], so that a [Scanner] can report them.
 func (f *Framer) End(data []byte) (n int, ok bool) {
@@ -19,7 +19,9 @@ func (f *Framer) End(data []byte) (n int, ok bool) {
 			}
 			switch data[i] {
 			case '"':
-				f.inString = false
+				if f.inString = false; f.depth == 0 {
+					return i + 1, true
+				}
 			case '\\':
 				i++
 			default:

@@ -62,7 +62,7 @@ func Arrange(nodes []Node) {
 func forgetRepeatedUsage(nodes []Node) {
 	aboveModel := make([]bool, len(nodes))
 	for i := range nodes {
-		if isModel(nodes[i].Kind) {
+		if tracefile.IsModel(nodes[i].Kind) {
 			for p := nodes[i].Parent; p >= 0 && !aboveModel[p]; p = nodes[p].Parent {
 				aboveModel[p] = true
 			}
@@ -70,8 +70,8 @@ func forgetRepeatedUsage(nodes []Node) {
 	}
 	for i := range nodes {
 		n := &nodes[i]
-		partOfCall := n.Role == Plain && n.Parent >= 0 && isModel(nodes[n.Parent].Kind)
-		if n.Role != Final && !isModel(n.Kind) && (aboveModel[i] || partOfCall) {
+		partOfCall := n.Role == Plain && n.Parent >= 0 && tracefile.IsModel(nodes[n.Parent].Kind)
+		if n.Role != Final && !tracefile.IsModel(n.Kind) && (aboveModel[i] || partOfCall) {
 			n.Usage = nil
 		}
 	}
@@ -81,7 +81,7 @@ func forgetRepeatedUsage(nodes []Node) {
 func dropWrappers(nodes []Node) {
 	wrapper := func(i int) *Node {
 		n := &nodes[i]
-		if n.Role == Final || !isModel(n.Kind) || n.Parent < 0 || n.Parent == i {
+		if n.Role == Final || !tracefile.IsModel(n.Kind) || n.Parent < 0 || n.Parent == i {
 			return nil
 		}
 		if p := &nodes[n.Parent]; p.Role != Final && p.Kind == n.Kind && p.Name == n.Name {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/agenttrace/agenttrace/internal/tracefile"
@@ -12,8 +14,12 @@ import (
 // Finish links the spans, which may have come in any order, and returns those that are runs.
 func (d *decoder) Finish() (*tracefile.Trace, error) {
 	defer d.release()
+	if !d.hasTraces {
+		return nil, errors.New("the file is OTLP, but holds only logs or metrics")
+	}
 	entries, nodes, distinct := d.link()
 	Arrange(nodes)
+	d.noteStrays(entries, nodes)
 
 	type placed struct {
 		start int64
@@ -62,11 +68,28 @@ func (d *decoder) Finish() (*tracefile.Trace, error) {
 	}
 
 	// A collector that splits a request repeats the scope's attributes.
-	d.trace.Problems = dedupe(d.trace.Problems)
+	d.trace.Problems = tracefile.Distinct(d.trace.Problems)
 	for server, tools := range d.trace.Servers {
-		d.trace.Servers[server] = dedupe(tools)
+		d.trace.Servers[server] = tracefile.Distinct(tools)
 	}
 	return &d.trace, nil
+}
+
+// noteStrays reports a missing parent that no run would show, since all the spans under it are dropped.
+// Children are exported first, so they are what is left of a trace in a file that was cut between requests.
+func (d *decoder) noteStrays(entries []*entry, nodes []Node) {
+	stray := -1
+	for _, n := range nodes {
+		if n.Parent == MissingParent && !n.Drop {
+			return
+		} else if n.Parent == MissingParent && stray < 0 {
+			stray = n.Via
+		}
+	}
+	if stray >= 0 {
+		text := fmt.Sprintf("the span %x, which is no run, has the parent %x, which was never seen", entries[stray].id, entries[stray].parent)
+		d.trace.Problems = append(d.trace.Problems, tracefile.Problem{Kind: tracefile.Orphan, Text: text})
+	}
 }
 
 // A spanIndex finds spans. Their ids nearly always differ from trace to trace, but need not.

@@ -98,6 +98,10 @@ func (m *Mapper) genAIConversation(sp *Span, r *tracefile.Run) {
 func (m *Mapper) genAITool(sp *Span, r *tracefile.Run) {
 	r.Input = m.payload(sp.valueOrEvent(attrToolArguments, "gen_ai.tool.message", "content"))
 	r.Output = m.payload(sp.valueOrEvent(attrToolResult, "gen_ai.choice", "message"))
+	if r.Input == nil && r.Output == nil { // Google's ADK and Pydantic AI have attributes of their own
+		r.Input = m.payload(sp.Attrs.get("gcp.vertex.agent.tool_call_args", "tool_arguments"))
+		r.Output = m.payload(sp.Attrs.get("gcp.vertex.agent.tool_response", "tool_response"))
+	}
 }
 
 func (m *Mapper) genAIStep(sp *Span, r *tracefile.Run) {
@@ -305,5 +309,23 @@ func (m *Mapper) traceloop(as Attrs, kind []byte, r *tracefile.Run) Role {
 	}
 	r.Name = m.str(as.get("traceloop.entity.name"))
 	r.Input, r.Output = m.payload(as.get("traceloop.entity.input")), m.payload(as.get("traceloop.entity.output"))
+	return Matched
+}
+
+const attrLangSmithType = "langsmith.span.kind"
+
+// langSmith reads a run that LangSmith's SDK exported as a span, with its inputs and outputs as they are stored.
+func (m *Mapper) langSmith(sp *Span, runType []byte, r *tracefile.Run) Role {
+	r.Kind = tracefile.LangSmithKind(string(runType))
+	r.Input, r.Output = m.payload(sp.Attrs.get("gen_ai.prompt")), m.payload(sp.Attrs.get("gen_ai.completion"))
+	if r.Input != nil || r.Output != nil {
+		tracefile.ReadLangSmithPayloads(r, string(sp.Attrs.get("langsmith.metadata.ls_method")))
+		return Matched
+	}
+	// Other libraries add the run type, as a hint, to a span of the GenAI conventions.
+	if hinted := (tracefile.Run{}); m.genAI(sp, sp.Attrs.get(attrOperation), &hinted) == Matched && (hinted.Kind == r.Kind || r.Kind == tracefile.Auto) {
+		r.Kind, r.Name, r.Input, r.Output = hinted.Kind, hinted.Name, hinted.Input, hinted.Output
+		r.Prompt, r.Reply, r.Documents = hinted.Prompt, hinted.Reply, hinted.Documents
+	}
 	return Matched
 }

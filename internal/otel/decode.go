@@ -1,6 +1,7 @@
 package otel
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -14,14 +15,25 @@ import (
 )
 
 // Format is OTLP/JSON: export requests, as OTLP/HTTP carries them and the collector's file exporter
-// writes them. Tempo's "batches" and protobuf's own JSON spellings are read too.
+// writes them. What the APIs of Jaeger and Tempo return, and protobuf's own JSON spellings, are read too.
 var Format = tracefile.Format{
 	Name: "OTLP/JSON",
 	Match: func(record []byte) bool {
-		return tracefile.HasKey(record, "resourceSpans", "resource_spans", "batches")
+		return tracefile.HasKey(record, spanLists...) || tracefile.HasKey(record, otherSignals...) ||
+			slices.ContainsFunc(envelopes, func(key string) bool {
+				s := jsonscan.NewLenient(record)
+				return s.Find(key) && tracefile.HasKey(record[s.Offset():], spanLists...)
+			})
 	},
 	NewDecoder: newDecoder,
 }
+
+// The keys that a record of OTLP may have.
+var (
+	spanLists    = []string{"resourceSpans", "resource_spans", "batches"}
+	otherSignals = []string{"resourceLogs", "resourceMetrics"} // a file exporter may share one file among signals
+	envelopes    = []string{"result", "trace"}                 // Jaeger's and Tempo's
+)
 
 // A workspace is all the memory that decoding a small file needs besides its result.
 type workspace struct {
@@ -53,6 +65,9 @@ func (d *decoder) release() {
 // maxValueDepth is how deeply the lists and maps of one attribute may nest.
 const maxValueDepth = 10_000
 
+// epoch is the start of a span that gives none, as in protobuf.
+var epoch = time.Unix(0, 0).UTC()
+
 // remoteParent is the bit of a span's flags that says its parent is in another process.
 const remoteParent = 0x200
 
@@ -69,6 +84,8 @@ type decoder struct {
 	entries []*entry
 	spare   []entry         // the rest of a block, so that growing copies no run
 	runs    []tracefile.Run // likewise
+
+	hasTraces bool // and not only other signals
 
 	// The span being read. Its slices point into buf and attrs.
 	span  Span
@@ -93,62 +110,77 @@ func refill[T any](block []T, spans int) []T {
 	return make([]T, min(spans/2, 256))
 }
 
-func (d *decoder) Record(s *jsonscan.Scanner) {
-	known, foreign := false, false
-	for key := range s.Object() {
-		switch string(key) {
-		case "resourceSpans", "resource_spans", "batches":
-			known = true
-			for range s.Array() {
-				d.resourceSpans(s)
-			}
-		case "resourceLogs", "resourceMetrics": // a file exporter may share one file among signals
+func (d *decoder) Record(in *tracefile.Stream) {
+	known, foreign, partial := false, false, false
+	request := func(key []byte) {
+		switch name := string(key); {
+		case slices.Contains(spanLists, name):
+			known, d.hasTraces = true, true
+			in.Array(func() { d.resourceSpans(in) })
+		case slices.Contains(otherSignals, name):
 			known = true
 		default:
 			foreign = true
 		}
 	}
+	in.Object(func(key []byte) {
+		switch {
+		case slices.Contains(envelopes, string(key)) && in.AtObject():
+			in.Object(request)
+		case string(key) == "status":
+			in.Value(func(s *jsonscan.Scanner) { partial = string(s.Raw()) == `"PARTIAL"` })
+		default:
+			request(key)
+		}
+	})
 	if foreign && !known {
-		s.Fail("the record has no resourceSpans, so it is not OTLP as the first was")
+		in.Fail("the record has no resourceSpans, so it is not OTLP as the first was")
+	}
+	if partial {
+		d.trace.Problems = append(d.trace.Problems, tracefile.Problem{Kind: tracefile.Dropped, Text: "the backend says that it returned only a part of the trace"})
 	}
 }
 
-func (d *decoder) resourceSpans(s *jsonscan.Scanner) {
-	for key := range s.Object() {
+func (d *decoder) resourceSpans(in *tracefile.Stream) {
+	in.Object(func(key []byte) {
 		switch string(key) {
 		case "scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans":
-			for range s.Array() {
-				d.scopeSpans(s)
-			}
+			in.Array(func() { d.scopeSpans(in) })
 		}
-	}
+	})
 }
 
-func (d *decoder) scopeSpans(s *jsonscan.Scanner) {
-	for key := range s.Object() {
+func (d *decoder) scopeSpans(in *tracefile.Stream) {
+	in.Object(func(key []byte) {
 		switch string(key) {
 		case "scope":
-			for key := range s.Object() {
-				if string(key) == "attributes" {
-					d.buf, d.attrs = d.buf[:0], d.attrs[:0]
-					if err := d.mapper.ownScope(d.attributes(s), &d.trace); err != nil {
-						s.Fail(err.Error())
-					}
-				}
-			}
+			in.Value(d.readScope)
 		case "spans":
-			for range s.Array() {
-				d.readSpan(s)
-			}
+			in.Array(func() { in.Value(d.readSpan) })
 		}
+	})
+}
+
+func (d *decoder) readScope(s *jsonscan.Scanner) {
+	var attrs Attrs
+	for key := range s.Object() {
+		if string(key) == "attributes" {
+			d.buf, d.attrs = d.buf[:0], d.attrs[:0]
+			attrs = d.attributes(s)
+		}
+	}
+	if s.Err() != nil {
+		return
+	}
+	if err := d.mapper.ownScope(attrs, &d.trace); err != nil {
+		s.Fail(err.Error())
 	}
 }
 
 func (d *decoder) readSpan(s *jsonscan.Scanner) {
 	d.spare, d.runs = refill(d.spare, len(d.entries)), refill(d.runs, len(d.entries))
 	e, sp := &d.spare[0], &d.span
-	d.spare, d.entries = d.spare[1:], append(d.entries, e)
-	d.buf, d.attrs, *sp = d.buf[:0], d.attrs[:0], Span{Events: sp.Events[:0]}
+	d.buf, d.attrs, *sp = d.buf[:0], d.attrs[:0], Span{Start: epoch, Events: sp.Events[:0]}
 	for key := range s.Object() {
 		switch string(key) {
 		case "traceId", "trace_id":
@@ -164,7 +196,7 @@ func (d *decoder) readSpan(s *jsonscan.Scanner) {
 		case "flags":
 			e.remote = s.Int64()&remoteParent != 0
 		case "startTimeUnixNano", "start_time_unix_nano":
-			sp.Start = readTime(s)
+			sp.Start = cmp.Or(readTime(s), epoch)
 		case "endTimeUnixNano", "end_time_unix_nano":
 			sp.End = readTime(s)
 		case "attributes":
@@ -178,8 +210,13 @@ func (d *decoder) readSpan(s *jsonscan.Scanner) {
 		}
 	}
 	if e.id == (spanID{}) {
-		s.Fail(fmt.Sprintf("span %d (%.60q) has no spanId", len(d.entries), sp.Name))
+		s.Fail(fmt.Sprintf("span %d (%.60q) has no spanId", len(d.entries)+1, sp.Name))
 	}
+	if s.Err() != nil {
+		*e = entry{}
+		return
+	}
+	d.spare, d.entries = d.spare[1:], append(d.entries, e)
 	// Most spans of a service are no runs, and only their place in the tree is kept.
 	r := &d.runs[0]
 	if e.role = d.mapper.identify(sp, r); e.role == Plain && r.Usage == nil && e.parent != (spanID{}) && !e.remote {

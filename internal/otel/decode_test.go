@@ -165,7 +165,12 @@ func outline(trace *tracefile.Trace) string {
 
 func TestTreeRules(t *testing.T) {
 	const used = "gen_ai.usage.input_tokens=5"
-	chat := func(more ...string) string { return attrs(append(more, "gen_ai.operation.name=chat")...) }
+	chat := func(more ...string) string {
+		if more != nil {
+			more = append(more, "gen_ai.usage.output_tokens=1")
+		}
+		return attrs(append(more, "gen_ai.operation.name=chat")...)
+	}
 	agent, tool := attrs("gen_ai.operation.name=invoke_agent", used), attrs("gen_ai.operation.name=execute_tool")
 	call := attrs("mcp.method.name=tools/call")
 	for _, tc := range []struct {

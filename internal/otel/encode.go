@@ -3,6 +3,7 @@ package otel
 import (
 	"cmp"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"maps"
 	"math"
@@ -16,8 +17,9 @@ import (
 
 const scopeName = "github.com/agenttrace/agenttrace"
 
-// Write writes t, which must already be redacted, as one OTLP/JSON export request on one line.
-func Write(w io.Writer, t *tracefile.Trace) error {
+// Write writes a trace, which must already be masked, as one OTLP/JSON export request on one line,
+// a run at a time. The runs in t itself are ignored.
+func Write(w io.Writer, t *tracefile.Trace, runs tracefile.Source) error {
 	const flushAt = 64 << 10
 	var e encoder
 	e.raw(`{"resourceSpans":[{"resource":{"attributes":[`)
@@ -26,13 +28,17 @@ func Write(w io.Writer, t *tracefile.Trace) error {
 	e.scope(t)
 	e.raw(`]},"spans":[`)
 
-	ids := identify(t.Runs)
-	billed := billedRuns(t.Runs, ids)
-	for i := range t.Runs {
+	ids, i := identify(runs(tracefile.Outline)), 0
+	for r := range runs(tracefile.Spelt) {
 		if i > 0 {
 			e.raw(",")
 		}
-		e.span(&t.Runs[i], &ids[i], billed[i])
+		start := len(e.buf)
+		e.span(r, &ids[i])
+		if err := tracefile.CheckLimits(e.buf[start:]); err != nil {
+			return fmt.Errorf("span %d %w", i+1, err)
+		}
+		i++
 		if len(e.buf) >= flushAt {
 			if _, err := w.Write(e.buf); err != nil {
 				return err
@@ -43,23 +49,6 @@ func Write(w io.Writer, t *tracefile.Trace) error {
 	e.raw("]}]}]}\n")
 	_, err := w.Write(e.buf)
 	return err
-}
-
-// billedRuns reports which runs' usage a backend may add up: that of a model call, unless it is a
-// wrapper around another that has usage.
-func billedRuns(runs []tracefile.Run, ids []identity) []bool {
-	billed, above := make([]bool, len(runs)), make([]bool, len(runs))
-	for i := range runs {
-		billed[i] = isModel(runs[i].Kind)
-	}
-	for i := range runs {
-		if runs[i].Kind == tracefile.LLM && runs[i].Usage != nil {
-			for p := ids[i].parentRun; p >= 0 && !above[p]; p = ids[p].parentRun {
-				above[p], billed[p] = true, runs[p].Kind == tracefile.Embedding
-			}
-		}
-	}
-	return billed
 }
 
 type encoder struct {
@@ -179,7 +168,7 @@ func operationOf(kind string) operation {
 	return operation{spanKind: kindInternal}
 }
 
-func (e *encoder) span(r *tracefile.Run, id *identity, billed bool) {
+func (e *encoder) span(r *tracefile.Run, id *identity) {
 	op, name, end := operationOf(r.Kind), r.Name, r.End
 	if op.name != "" {
 		name = op.name + " " + name
@@ -203,7 +192,7 @@ func (e *encoder) span(r *tracefile.Run, id *identity, billed bool) {
 		e.anyText(attrName, r.Name)
 	}
 	e.content(r)
-	e.spend(r, billed)
+	e.spend(r, id.billed)
 	e.record(r, id)
 	if !r.Failed {
 		e.raw("]}")
@@ -243,7 +232,7 @@ func (e *encoder) content(r *tracefile.Run) {
 
 // spend writes the model, the tokens and the cost.
 func (e *encoder) spend(r *tracefile.Run, billed bool) {
-	if isModel(r.Kind) {
+	if tracefile.IsModel(r.Kind) {
 		e.text(attrResponseModel, r.Model)
 	} else {
 		e.text(attrModel, r.Model)

@@ -2,7 +2,9 @@ package otel
 
 import (
 	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/binary"
+	"iter"
 
 	"github.com/agenttrace/agenttrace/internal/tracefile"
 )
@@ -12,37 +14,53 @@ type identity struct {
 	trace      traceID
 	id, parent spanID
 	parentRun  int // an index, NoParent or MissingParent
+	// billed says that a backend may add up the run's usage: it is a model call, and no wrapper around another.
+	billed          bool
+	isLLM, hasUsage bool
 }
 
 // identify gives each tree of runs a trace id, and each run a span id. Both come from the tree's ids,
 // names and times: sending a tree again repeats its ids, and trees of different tracers do not collide.
-func identify(runs []tracefile.Run) []identity {
-	index := make(map[string]int, len(runs))
-	for i := range runs {
-		index[runs[i].ID] = i
-	}
-	ids := make([]identity, len(runs))
-	for i := range runs {
-		parent, ok := index[runs[i].ParentID]
-		if runs[i].ParentID == "" {
+func identify(runs iter.Seq[*tracefile.Run]) []identity {
+	var (
+		ids   []identity
+		text  []byte
+		index = map[string]int{}
+		later = map[int]string{} // the parents that did not come before their child
+	)
+	for r := range runs {
+		text = append(append(append(text[:0], r.ID...), 0), r.Name...)
+		text = binary.BigEndian.AppendUint64(text, uint64(r.Start.UnixNano()))
+		text = binary.BigEndian.AppendUint64(text, uint64(r.End.UnixNano()))
+		sum := sha256.Sum256(text)
+		parent, ok := index[r.ParentID]
+		if r.ParentID == "" {
 			parent = NoParent
 		} else if !ok {
+			later[len(ids)] = r.ParentID
+		}
+		index[r.ID] = len(ids)
+		ids = append(ids, identity{
+			trace: traceID(sum[:]), parentRun: parent,
+			billed: tracefile.IsModel(r.Kind), isLLM: r.Kind == tracefile.LLM, hasUsage: r.Usage != nil,
+		})
+	}
+	for i, id := range later {
+		parent, ok := index[id]
+		if !ok {
 			parent = MissingParent
 		}
 		ids[i].parentRun = parent
 	}
+	unbillWrappers(ids)
 
 	tops := findTops(ids)
-	var text []byte
-	for i := range runs {
-		r, trace := &runs[i], &ids[tops[i]].trace
-		text = append(append(append(append(text[:0], trace[:]...), r.ID...), 0), r.Name...)
-		text = binary.BigEndian.AppendUint64(text, uint64(r.Start.UnixNano()))
-		text = binary.BigEndian.AppendUint64(text, uint64(r.End.UnixNano()))
-		sum := sha256.Sum256(text)
-		copy(trace[:], sum[:])
+	for i, top := range tops {
+		if trace := ids[top].trace[:]; i != top {
+			subtle.XORBytes(trace, trace, ids[i].trace[:])
+		}
 	}
-	counts := make([]uint64, len(runs))
+	counts := make([]uint64, len(ids))
 	for i := range ids {
 		counts[tops[i]]++
 		ids[i].trace = ids[tops[i]].trace
@@ -58,6 +76,15 @@ func identify(runs []tracefile.Run) []identity {
 		}
 	}
 	return ids
+}
+
+func unbillWrappers(ids []identity) {
+	above := make([]bool, len(ids))
+	for _, id := range ids {
+		for p := id.parentRun; id.isLLM && id.hasUsage && p >= 0 && !above[p]; p = ids[p].parentRun {
+			above[p], ids[p].billed = true, ids[p].billed && !ids[p].isLLM
+		}
+	}
 }
 
 // nthSpan returns a span id that differs for each n and is never zero.

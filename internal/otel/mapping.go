@@ -2,6 +2,7 @@ package otel
 
 import (
 	"bytes"
+	"strings"
 	"time"
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
@@ -47,7 +48,7 @@ func (m *Mapper) identify(sp *Span, r *tracefile.Run) Role {
 	r.Kind = tracefile.Chain
 	role := m.convention(sp, r)
 	if r.Usage == nil {
-		r.Usage = usage(sp.Attrs)
+		r.Usage = usage(sp.Attrs, r.Kind)
 	}
 	return role
 }
@@ -64,7 +65,7 @@ func (m *Mapper) describe(sp *Span, role Role, r *tracefile.Run) {
 	if r.Failed {
 		r.Err = m.failure(sp)
 	}
-	if isModel(r.Kind) {
+	if tracefile.IsModel(r.Kind) {
 		m.modelCall(sp.Attrs, r)
 	}
 }
@@ -87,14 +88,16 @@ func (m *Mapper) convention(sp *Span, r *tracefile.Run) Role {
 	if method := as.get(attrMCPMethod); method != nil {
 		return m.mcp(sp, method, r)
 	}
+	// LangSmith also gives an operation name, but calls a prompt "chat" and a retriever "embeddings".
+	if runType := as.get(attrLangSmithType); runType != nil {
+		return m.langSmith(sp, runType, r)
+	}
 	// OpenLLMetry said llm.request.type before the conventions had an operation name.
 	if operation := as.get(attrOperation, "llm.request.type"); operation != nil {
 		return m.genAI(sp, operation, r)
 	}
 	return Plain
 }
-
-func isModel(kind string) bool { return kind == tracefile.LLM || kind == tracefile.Embedding }
 
 func (m *Mapper) failure(sp *Span) string {
 	text := sp.Status
@@ -112,6 +115,9 @@ func (m *Mapper) failure(sp *Span) string {
 // modelCall reads what the conventions say of any model call, since libraries mix them.
 func (m *Mapper) modelCall(as Attrs, r *tracefile.Run) {
 	r.Model = m.str(as.get(attrResponseModel, "ai.response.model"))
+	if r.Model == "" && as.get(attrLangSmithType) != nil { // its name is not the model's
+		r.Model = m.str(as.get(attrRequestModel))
+	}
 	if cost, ok := as.number("llm.cost.total", "gen_ai.usage.cost"); ok && cost >= 0 {
 		r.Cost, r.HasCost = cost, true
 	}
@@ -137,6 +143,10 @@ func (m *Mapper) labels(as Attrs, r *tracefile.Run) {
 		switch string(a.Key) {
 		case "tag.tags", attrTags:
 			r.Tags = append(r.Tags, m.strings(a.Value)...)
+		case "langsmith.span.tags":
+			for _, list := range m.strings(a.Value) {
+				r.Tags = append(r.Tags, strings.Split(list, ", ")...)
+			}
 		case "metadata":
 			m.members(m.scan(a.Value))
 		default:
@@ -165,8 +175,12 @@ func metaKey(key []byte) ([]byte, bool) {
 		return cutPrefix(key, "ai.telemetry.metadata.")
 	case "traceloop":
 		return cutPrefix(key, "traceloop.association.properties.")
+	case "langsmith":
+		return cutPrefix(key, "langsmith.metadata.")
 	case "gen_ai":
 		return key, string(key) == "gen_ai.conversation.id"
+	case "http", "url": // credentials travel in these, in forms that no redactor can be sure of
+		return key, !bytes.Contains(key, []byte(".header.")) && string(key) != "url.query"
 	case "server":
 		return key, string(key) != "server.address" && string(key) != "server.port"
 	case "llm", "embedding", "retrieval", "reranker", "tool", "input", "output", "openinference",

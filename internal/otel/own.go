@@ -169,16 +169,3 @@ func readProblem(s *jsonscan.Scanner) (p tracefile.Problem) {
 	}
 	return p
 }
-
-// dedupe removes the repeats from a list, keeping its order.
-func dedupe[T comparable](list []T) []T {
-	seen := make(map[T]bool, len(list))
-	kept := list[:0]
-	for _, item := range list {
-		if !seen[item] {
-			seen[item] = true
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}

@@ -24,7 +24,7 @@ const maxTokens = 1 << 40
 // counts collects the token counts of one call.
 type counts struct {
 	n    [totalTokens + 1]int
-	seen bool
+	seen [totalTokens + 1]bool
 	bad  bool
 }
 
@@ -39,14 +39,21 @@ func (c *counts) set(class int, text []byte) {
 		return
 	}
 	c.n[class] = max(c.n[class], int(n))
-	c.seen = c.seen || class == inputTokens || class == outputTokens
+	c.seen[class] = true
 }
 
 // usage returns the counts with cached tokens inside the input and reasoning inside the output, or nil
 // if they are unknown. Some libraries pass on a provider's counts that leave those out; the sums tell.
-func (c *counts) usage() *tracefile.Usage {
-	if !c.seen || c.bad {
+func (c *counts) usage(kind string) *tracefile.Usage {
+	if c.bad || !c.seen[inputTokens] && !c.seen[outputTokens] {
 		return nil
+	}
+	// With a count missing, usage is unknown rather than low, unless the total shows that it was zero.
+	if kind == tracefile.LLM && c.seen[inputTokens] != c.seen[outputTokens] {
+		given := c.n[inputTokens] + c.n[outputTokens]
+		if total := c.n[totalTokens]; !c.seen[totalTokens] || total != given && total != given+c.n[reasoningTokens] {
+			return nil
+		}
 	}
 	u := tracefile.Usage{
 		Input: c.n[inputTokens], Output: c.n[outputTokens], Reasoning: c.n[reasoningTokens],
@@ -63,12 +70,12 @@ func (c *counts) usage() *tracefile.Usage {
 }
 
 // usage reads the token counts among a span's attributes.
-func usage(as Attrs) *tracefile.Usage {
+func usage(as Attrs, kind string) *tracefile.Usage {
 	var c counts
 	for _, a := range as {
 		c.set(tokenClass(a.Key), a.Value)
 	}
-	return c.usage()
+	return c.usage(kind)
 }
 
 func tokenClass(key []byte) int {
@@ -114,5 +121,5 @@ func genkitUsage(s *jsonscan.Scanner) *tracefile.Usage {
 			c.set(totalTokens, s.Raw())
 		}
 	}
-	return c.usage()
+	return c.usage(tracefile.LLM)
 }

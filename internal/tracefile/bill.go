@@ -121,7 +121,7 @@ func (r *storedRun) charge(run *Run) {
 		}
 		b = found
 	}
-	if service := r.rolledUp; isModel(run.Kind) && service != nil {
+	if service := r.rolledUp; IsModel(run.Kind) && service != nil {
 		if !b.hasUsage {
 			b.usage, b.extras, b.hasUsage = service.usage, service.extras, service.hasUsage && service.counted(run.Kind)
 		}
@@ -133,10 +133,10 @@ func (r *storedRun) charge(run *Run) {
 	if b.hasUsage {
 		run.Usage = new(b.usage)
 	}
-	if isModel(run.Kind) || b.hasUsage {
+	if IsModel(run.Kind) || b.hasUsage {
 		run.Model = cmp.Or(r.meta["ls_model_name"], r.invokedModel, modelIn(r.inputs), modelIn(r.outputs))
 	}
-	if isModel(run.Kind) && b.extras != (price.Extras{}) {
+	if IsModel(run.Kind) && b.extras != (price.Extras{}) {
 		run.Extras = new(b.extras)
 	}
 }
@@ -153,7 +153,7 @@ func billIn(outputs []byte, kind string) bill {
 	}
 	response := responseIn(outputs)
 	api := responseAPI(response)
-	if api == "" && isModel(kind) {
+	if api == "" && IsModel(kind) {
 		if b = readBill(member(response, "usage_metadata"), kind); b.hasUsage {
 			return b
 		}
@@ -179,8 +179,6 @@ func billIn(outputs []byte, kind string) bill {
 	return bill{usage: Usage(reply.Usage), hasUsage: reply.HasUsage, extras: reply.Extras, cost: reply.Cost, hasCost: reply.HasCost}
 }
 
-func isModel(kind string) bool { return kind == LLM || kind == Embedding }
-
 func modelIn(object []byte) string {
 	return cmp.Or(textAt(object, "model"), textAt(object, "model_name"), textAt(object, "model_id"))
 }
@@ -199,7 +197,7 @@ func dropEchoedUsage(runs []Run) {
 	}
 	for i := range runs {
 		r := &runs[i]
-		if r.Usage != nil && !isModel(r.Kind) && fromChild[claim{r.ID, r.Usage.Input, r.Usage.Output}] {
+		if r.Usage != nil && !IsModel(r.Kind) && fromChild[claim{r.ID, r.Usage.Input, r.Usage.Output}] {
 			r.Usage, r.Cost, r.HasCost, r.Model = nil, 0, false, ""
 		}
 	}

@@ -26,7 +26,7 @@ func promptIn(inputs []byte) []Message {
 	if HasKey(inputs, "contents") {
 		api = wire.GeminiGenerate
 	}
-	return fromWire(wire.Endpoint{API: api}.Messages(inputs))
+	return wire.Endpoint{API: api}.Messages(inputs)
 }
 
 // replyIn returns the messages in the outputs of an llm run.
@@ -39,7 +39,7 @@ func replyIn(outputs []byte) []Message {
 	case "", wire.AnthropicMessages: // the latter is a message, to which LangSmith adds OpenAI's tool_calls
 		return messagesIn(firstOf(member(response, "messages"), member(response, "message"), response), "assistant")
 	default:
-		return fromWire(decodeResponse(api, response).Messages)
+		return decodeResponse(api, response).Messages
 	}
 }
 
@@ -86,18 +86,6 @@ func decodeResponse(api wire.API, response []byte) wire.Reply {
 	d.Observe(response)
 	d.End(io.EOF)
 	return d.Reply
-}
-
-func fromWire(messages []wire.Message) []Message {
-	var list []Message
-	for _, m := range messages {
-		message := Message{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID, FinishReason: m.FinishReason}
-		for _, c := range m.ToolCalls {
-			message.ToolCalls = append(message.ToolCalls, ToolCall{c.ID, c.Name, c.Args})
-		}
-		list = append(list, message)
-	}
-	return list
 }
 
 func appendGenerations(list []Message, s *jsonscan.Scanner) []Message {
@@ -264,7 +252,7 @@ func blocksIn(content []byte, role string) []Message {
 		}
 	}
 	body := slices.Concat(jsonscan.AppendString([]byte(`{"messages":[{"role":`), role), []byte(`,"content":`), content, []byte(`}]}`))
-	return fromWire(wire.Endpoint{API: api}.Messages(body))
+	return wire.Endpoint{API: api}.Messages(body)
 }
 
 // toolCallsIn reads a list of LangChain's or OpenAI's tool calls, and passes over anything else in it.
@@ -279,9 +267,9 @@ func toolCallsIn(list []byte) []ToolCall {
 		id := textAt(call, "id")
 		if function := firstOf(member(call, "function"), member(call, "custom")); function != nil {
 			args := firstOf(member(function, "arguments"), member(function, "input"))
-			calls = append(calls, ToolCall{id, textAt(function, "name"), argumentsIn(args)})
+			calls = append(calls, ToolCall{ID: id, Name: textAt(function, "name"), Args: argumentsIn(args)})
 		} else if args := member(call, "args"); args != nil && textAt(call, "type") != "server_tool_call" {
-			calls = append(calls, ToolCall{id, textAt(call, "name"), argumentsIn(args)})
+			calls = append(calls, ToolCall{ID: id, Name: textAt(call, "name"), Args: argumentsIn(args)})
 		}
 	}
 	return calls

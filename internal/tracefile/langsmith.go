@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +12,8 @@ import (
 )
 
 // LangSmith is the format of LangSmith's runs: one after another or in an array, with nested child_runs,
-// in the {post, patch} bodies that its SDKs send, or in the {runs} pages that its API returns.
+// in the {post, patch} bodies that its SDKs send, in the {runs} pages that its API returns,
+// or as its command line tool exports them.
 func LangSmith() Format {
 	return Format{
 		Name: "LangSmith",
@@ -88,20 +88,25 @@ func (r *storedRun) merge(later *storedRun) {
 type langSmithRecord struct {
 	run                      *storedRun // nil for a batch
 	children, posts, patches []langSmithRecord
+	morePages                bool // the API has a page after this one
 }
 
 type langSmithDecoder struct {
-	runs    []*storedRun
-	byID    map[string]*storedRun
-	words   words
-	records int
+	runs      []*storedRun
+	byID      map[string]*storedRun
+	words     words
+	records   int
+	morePages bool // by the last record
 }
 
-func (d *langSmithDecoder) Record(s *jsonscan.Scanner) {
+func (d *langSmithDecoder) Record(in *Stream) {
 	d.records++
-	if rec := d.read(s); s.Err() == nil {
-		d.add(rec, "")
-	}
+	in.Value(func(s *jsonscan.Scanner) {
+		if rec := d.read(s); s.Err() == nil {
+			d.add(rec, "")
+			d.morePages = rec.morePages
+		}
+	})
 }
 
 // add files a record's runs in an order that the order of its keys cannot change.
@@ -125,15 +130,17 @@ func (d *langSmithDecoder) add(rec langSmithRecord, parent string) {
 func (d *langSmithDecoder) read(s *jsonscan.Scanner) (rec langSmithRecord) {
 	r := &storedRun{record: d.records}
 	var (
-		batch       bool
-		rolledUp    bill
-		placeParent string
-		firstEvent  time.Time
+		batch                bool
+		rolledUp             bill
+		otherID, placeParent string
+		firstEvent           time.Time
 	)
 	for key := range s.Object() {
 		switch string(key) {
 		case "id":
 			r.id = s.Str()
+		case "run_id": // as the command line tool calls it
+			otherID = jsonscan.NewLenient(s.Raw()).Str()
 		case "parent_run_id":
 			r.parent = s.Str()
 		case "dotted_order":
@@ -162,6 +169,15 @@ func (d *langSmithDecoder) read(s *jsonscan.Scanner) (rec langSmithRecord) {
 			r.tags = readStrings(s)
 		case "extra":
 			r.readExtra(s)
+		case "custom_metadata":
+			r.meta = readMeta(s)
+		case "token_usage", "costs":
+			figures := jsonscan.NewLenient(s.Raw())
+			for key := range figures.Object() {
+				rolledUp.readMember(key, figures)
+			}
+		case "cursors":
+			rec.morePages = textAt(s.Raw(), "next") != ""
 		case "child_run_ids", "direct_child_run_ids":
 			r.childIDs = append(r.childIDs, readStrings(s)...)
 		case "prompt_tokens", "completion_tokens", "prompt_token_details", "completion_token_details", "total_cost":
@@ -173,6 +189,9 @@ func (d *langSmithDecoder) read(s *jsonscan.Scanner) (rec langSmithRecord) {
 		case "patch":
 			batch, rec.patches = true, d.readList(s)
 		}
+	}
+	if r.runType != "" {
+		r.id = cmp.Or(r.id, otherID)
 	}
 	r.parent = cmp.Or(r.parent, placeParent)
 	r.firstToken = cmp.Or(r.firstToken, firstEvent)
@@ -236,7 +255,6 @@ func readTokenEvents(s *jsonscan.Scanner) (first time.Time, count int) {
 
 func (d *langSmithDecoder) Finish() (*Trace, error) {
 	t := &Trace{Runs: make([]Run, len(d.runs))}
-	missing := map[string]bool{}
 	for i, r := range d.runs {
 		switch {
 		case r.runType == "":
@@ -245,16 +263,9 @@ func (d *langSmithDecoder) Finish() (*Trace, error) {
 			return nil, fmt.Errorf(`LangSmith run %.80q, of record %d, has no "start_time"`, r.id, r.record)
 		}
 		t.Runs[i] = r.toRun()
-		for _, id := range r.childIDs {
-			if d.byID[id] == nil {
-				missing[id] = true
-			}
-		}
 	}
-	if len(missing) > 0 {
-		first := slices.Min(slices.Collect(maps.Keys(missing)))
-		text := fmt.Sprintf("the export leaves out %d of the child runs that it names, such as %.80q", len(missing), first)
-		t.Problems = []Problem{{Kind: "dropped", Text: text}}
+	if why := cmp.Or(d.missingChildren(), d.missingPages(), d.missingTokens(t.Runs)); why != "" {
+		t.Problems = []Problem{{Kind: Dropped, Text: why}}
 	}
 	dropEchoedUsage(t.Runs)
 	return t, nil
@@ -262,7 +273,7 @@ func (d *langSmithDecoder) Finish() (*Trace, error) {
 
 func (r *storedRun) toRun() Run {
 	run := Run{
-		ID: r.id, ParentID: r.parent, Name: r.name,
+		ID: r.id, ParentID: r.parent, Kind: LangSmithKind(r.runType), Name: r.name,
 		Start: r.start, End: r.end,
 		Err: r.err, Failed: r.err != "" || strings.EqualFold(r.status, "error"),
 		Input: r.inputs, Output: r.outputs, Tags: r.tags, Meta: r.meta,
@@ -271,26 +282,39 @@ func (r *storedRun) toRun() Run {
 	if run.Open = r.end.IsZero() && !run.Failed; !run.Open && r.end.Before(r.start) {
 		run.End = r.start
 	}
-	switch kind := strings.ToLower(r.runType); kind {
-	case LLM, Embedding, Tool, Retriever, Prompt, Parser:
-		run.Kind = kind
-	}
 	if !r.firstToken.IsZero() {
 		run.FirstChunk, run.Chunks = max(r.firstToken.Sub(r.start), 0), max(r.tokens, 1)
 	}
-	switch run.Kind {
-	case LLM:
-		run.Prompt, run.Reply = promptIn(r.inputs), replyIn(r.outputs)
-	case Retriever:
-		run.Output, run.Documents = documentsIn(r.outputs)
-	case Tool:
+	if run.Kind == Tool {
 		run.Server = cmp.Or(r.meta["mcp_server_name"], r.meta["mcp_server"])
-		if r.meta["ls_method"] != "traceable" {
-			run.Input = toolArguments(r.inputs)
-		}
 	}
+	ReadLangSmithPayloads(&run, r.meta["ls_method"])
 	r.charge(&run)
 	return run
+}
+
+// LangSmithKind returns the kind of a run type.
+func LangSmithKind(runType string) string {
+	switch kind := strings.ToLower(runType); kind {
+	case LLM, Embedding, Tool, Retriever, Prompt, Parser:
+		return kind
+	}
+	return Auto
+}
+
+// ReadLangSmithPayloads finds the messages, documents or arguments in a run's input and output,
+// which are as LangSmith stores them. The method is the ls_method of its metadata.
+func ReadLangSmithPayloads(run *Run, method string) {
+	switch run.Kind {
+	case LLM:
+		run.Prompt, run.Reply = promptIn(run.Input), replyIn(run.Output)
+	case Retriever:
+		run.Output, run.Documents = documentsIn(run.Output)
+	case Tool:
+		if method != "traceable" {
+			run.Input = toolArguments(run.Input)
+		}
+	}
 }
 
 // toolArguments undoes LangChain's way of storing a tool's arguments: as text, under the key "input".

@@ -9,8 +9,8 @@ import (
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
 )
 
-// Version is the newest version of our own format. Every earlier one must stay readable.
-const Version = 1
+// version is the newest version of our own format. Every earlier one must stay readable.
+const version = 1
 
 const formatName = "agenttrace"
 
@@ -40,16 +40,20 @@ type ownDecoder struct {
 	begun, ended bool
 }
 
-func (d *ownDecoder) Record(s *jsonscan.Scanner) {
-	if !d.begun {
+func (d *ownDecoder) Record(in *Stream) {
+	switch {
+	case !d.begun:
 		d.begun = true
-		readHeader(s)
-		return
+		in.Value(readHeader)
+	case d.ended:
+		in.Fail("more follows the end of the trace; a file holds one trace")
+	default:
+		in.Value(d.record)
+		d.records++
 	}
-	if d.ended {
-		s.Fail("more follows the end of the trace; a file holds one trace")
-		return
-	}
+}
+
+func (d *ownDecoder) record(s *jsonscan.Scanner) {
 	ahead, typ := *s, ""
 	if ahead.Lenient = true; ahead.Find("type") {
 		typ = d.words.read(&ahead)
@@ -67,21 +71,20 @@ func (d *ownDecoder) Record(s *jsonscan.Scanner) {
 		s.Skip() // a fault in the JSON is the better explanation
 		s.Fail(fmt.Sprintf("unknown record type %.40q", typ))
 	}
-	d.records++
 }
 
 func readHeader(s *jsonscan.Scanner) {
-	version := 0
+	found := 0
 	for key := range s.Object() {
 		if string(key) == "version" {
-			version = s.Int()
+			found = s.Int()
 		}
 	}
 	switch {
-	case version > Version:
-		s.Fail(fmt.Sprintf("the file is in version %d of the format, newer than version %d, which this release reads; upgrade agenttrace", version, Version))
-	case version < 1:
-		s.Fail(fmt.Sprintf(`the file must begin with its version, as in {"format":%q,"version":%d}`, formatName, Version))
+	case found > version:
+		s.Fail(fmt.Sprintf("the file is in version %d of the format, newer than version %d, which this release reads; upgrade agenttrace", found, version))
+	case found < 1:
+		s.Fail(fmt.Sprintf(`the file must begin with its version, as in {"format":%q,"version":%d}`, formatName, version))
 	}
 }
 
@@ -118,6 +121,9 @@ func (d *ownDecoder) readServer(s *jsonscan.Scanner) {
 			tools = readStrings(s)
 		}
 	}
+	if s.Err() != nil {
+		return
+	}
 	if d.trace.Servers == nil {
 		d.trace.Servers = map[string][]string{}
 	}
@@ -136,7 +142,9 @@ func (d *ownDecoder) readProblem(s *jsonscan.Scanner) {
 			p.Text = s.Str()
 		}
 	}
-	d.trace.Problems = append(d.trace.Problems, p)
+	if s.Err() == nil {
+		d.trace.Problems = append(d.trace.Problems, p)
+	}
 }
 
 func (d *ownDecoder) readRun(s *jsonscan.Scanner) {

@@ -5,9 +5,12 @@
 package tracefile
 
 import (
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/agenttrace/agenttrace/internal/price"
+	"github.com/agenttrace/agenttrace/internal/wire"
 )
 
 // A Trace is the content of one file.
@@ -19,8 +22,28 @@ type Trace struct {
 	Problems []Problem           // those that cannot be worked out from the runs
 }
 
+// A Source yields the runs to write, in start order, as often as it is asked.
+// Each is valid until the next, and must not be changed.
+type Source func(Level) iter.Seq[*Run]
+
+// A Level is how much a [Source] says of each run.
+type Level uint8
+
+// The levels of detail.
+const (
+	Outline Level = iota // ids, kind, name, times and usage
+	Stored               // everything, but no messages or documents that can be read off the payloads
+	Spelt                // those too
+)
+
 // A Problem is a recorded sign that the trace cannot be trusted.
 type Problem struct{ Kind, RunID, Text string }
+
+// The kinds of problem that a decoder finds, spelt as in the root package.
+const (
+	Dropped = "dropped"
+	Orphan  = "orphan"
+)
 
 // The kinds of run, spelt as in the root package. An Auto run is classified by its name and children.
 const (
@@ -108,18 +131,10 @@ type Event struct {
 type Usage struct{ Input, Output, CacheRead, CacheWrite, Reasoning int }
 
 // A Message is one turn of a conversation.
-type Message struct {
-	Role, Content string
-	ToolCalls     []ToolCall
-	ToolCallID    string // the call that a tool's message answers
-	FinishReason  string
-}
+type Message = wire.Message
 
-// A ToolCall is a call that a model asked for.
-type ToolCall struct {
-	ID, Name string
-	Args     []byte // valid JSON, or nil
-}
+// A ToolCall is a call that a model asked for. Its arguments are valid JSON, or nil.
+type ToolCall = wire.ToolCall
 
 // A Document is one result of a retriever.
 type Document struct {
@@ -127,3 +142,19 @@ type Document struct {
 	Score       float64
 	Meta        map[string]string
 }
+
+// Distinct removes the repeats from a list, in place and keeping its order.
+func Distinct[T comparable](list []T) []T {
+	if len(list) < 2 {
+		return list
+	}
+	seen := make(map[T]bool, len(list))
+	return slices.DeleteFunc(list, func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}
+
+// IsModel reports whether a run of this kind is a model call.
+func IsModel(kind string) bool { return kind == LLM || kind == Embedding }

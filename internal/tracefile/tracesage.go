@@ -3,6 +3,7 @@ package tracefile
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
@@ -33,7 +34,9 @@ type exportedRoot struct {
 	events int
 }
 
-func (d *tracesageDecoder) Record(s *jsonscan.Scanner) {
+func (d *tracesageDecoder) Record(in *Stream) { in.Value(d.record) }
+
+func (d *tracesageDecoder) record(s *jsonscan.Scanner) {
 	var (
 		e                               Event
 		kind, root, agent, tool, digest string
@@ -78,6 +81,7 @@ func (d *tracesageDecoder) Record(s *jsonscan.Scanner) {
 		}
 	}
 	switch {
+	case s.Err() != nil:
 	case e.RunID == "":
 		s.Fail(`the file holds tracesage events, but this record has no "run_id"`)
 	case kind == "run":
@@ -88,8 +92,8 @@ func (d *tracesageDecoder) Record(s *jsonscan.Scanner) {
 		s.Fail(`the tracesage event has no "timestamp"`)
 	default:
 		d.eventsUnder[root]++
-		if strings.HasPrefix(e.Type, "run_") {
-			return // synthetic
+		if strings.HasPrefix(e.Type, "run_") || e.Type == "retry" {
+			return // it opens and closes nothing
 		}
 		if e.Name = cmp.Or(agent, tool); strings.HasPrefix(e.Type, "tool_") {
 			e.Name = cmp.Or(tool, agent)
@@ -108,7 +112,7 @@ func isEventType(t string) bool {
 	case Chain, Tool, LLM, Retriever:
 		return verb == "start" || verb == "end" || verb == "error"
 	}
-	return t == "chat_model_start" || t == "agent_action" || t == "agent_finish" || t == "run_start" || t == "run_end"
+	return slices.Contains([]string{"chat_model_start", "agent_action", "agent_finish", "run_start", "run_end", "retry"}, t)
 }
 
 // readSummary takes the input or output from an event's summary. It is clipped text: tracesage keeps
@@ -136,6 +140,10 @@ func (e *Event) readSummary(summary string) {
 		e.Output = between(e.Name+" -> ", "")
 	case "llm_start", "chat_model_start":
 		e.Input = between(", last: ", ")")
+	case "agent_action":
+		e.Input = between("-> "+e.Name+": ", "")
+	case "agent_finish":
+		e.Output = between("done: ", "")
 	case "llm_end":
 		e.Output = between(" tokens): ", "")
 	}

@@ -20,17 +20,23 @@ func readTime(s *jsonscan.Scanner) time.Time {
 		text = s.Bytes()
 	}
 	var t time.Time
-	if len(text) == 0 || t.UnmarshalText(text) == nil {
-		return t.UTC()
+	ok := len(text) == 0 || t.UnmarshalText(text) == nil
+	if !ok {
+		t, ok = parseISO(string(text))
 	}
-	t, ok := parseISO(string(text))
 	if !ok {
 		t, ok = parseEpoch(string(text))
 	}
-	if !ok && !s.Lenient {
+	switch {
+	case ok && (t.IsZero() || time.Unix(0, t.UnixNano()).Equal(t)):
+		return t.UTC()
+	case s.Lenient:
+	case ok:
+		s.Fail(fmt.Sprintf("found %.40q, want a time in the years 1678 to 2261", text))
+	default:
 		s.Fail(fmt.Sprintf("found %.40q, want a time such as 2026-01-31T09:30:00Z", text))
 	}
-	return t.UTC()
+	return time.Time{}
 }
 
 func parseISO(text string) (time.Time, bool) {
@@ -49,7 +55,7 @@ func parseISO(text string) (time.Time, bool) {
 }
 
 // parseEpoch tells seconds, milliseconds, microseconds and nanoseconds apart by their size,
-// which is right for any time from 1974 to 5000.
+// which is right for any time since 1974.
 func parseEpoch(text string) (time.Time, bool) {
 	if strings.ContainsAny(text, "eE") {
 		if f, err := strconv.ParseFloat(text, 64); err == nil && f < math.MaxInt64 {

@@ -3,7 +3,6 @@ package tracefile
 import (
 	"fmt"
 	"io"
-	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,13 +12,12 @@ import (
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
 )
 
-// Write writes a trace in our own format, as its runs are yielded. The rest comes from t, whose own runs
-// are ignored. It does not keep a run that it is given.
-func Write(w io.Writer, t *Trace, runs iter.Seq[*Run]) error {
+// Write writes a trace in our own format, a run at a time. The runs in t itself are ignored.
+func Write(w io.Writer, t *Trace, runs Source) error {
 	e := encoder{w: w}
 	e.begin()
 	e.text("format", formatName)
-	e.number("version", Version)
+	e.number("version", version)
 	e.end()
 	for _, server := range slices.Sorted(maps.Keys(t.Servers)) {
 		e.beginRecord("server")
@@ -34,7 +32,7 @@ func Write(w io.Writer, t *Trace, runs iter.Seq[*Run]) error {
 		e.text("text", p.Text)
 		e.end()
 	}
-	for r := range runs {
+	for r := range runs(Stored) {
 		if e.run(r); e.err != nil {
 			return e.err
 		}
@@ -46,6 +44,19 @@ func Write(w io.Writer, t *Trace, runs iter.Seq[*Run]) error {
 	e.end()
 	e.flush()
 	return e.err
+}
+
+// CheckLimits reports why a JSON object that is about to be written could not be read back, if so.
+func CheckLimits(object []byte) error {
+	if len(object) > maxValue {
+		return fmt.Errorf("is larger than the limit of %d MiB", maxValue>>20)
+	}
+	if len(object) > 2*jsonscan.MaxDepth {
+		if n, _ := new(jsonscan.Framer).End(object); n < len(object) {
+			return fmt.Errorf("nests deeper than the limit of %d levels", jsonscan.MaxDepth)
+		}
+	}
+	return nil
 }
 
 // An encoder builds lines of JSON. It leaves out members whose value is zero.
@@ -68,8 +79,8 @@ func (e *encoder) end() {
 	const batch = 64 << 10
 	e.buf = append(e.buf, "}\n"...)
 	e.records++
-	if len(e.buf)-e.lineStart > MaxRecord && e.err == nil {
-		e.err = fmt.Errorf("record %d is larger than the limit of %d MiB", e.records, MaxRecord>>20)
+	if err := CheckLimits(e.buf[e.lineStart : len(e.buf)-1]); err != nil && e.err == nil {
+		e.err = fmt.Errorf("record %d %w", e.records, err)
 	}
 	if len(e.buf) >= batch {
 		e.flush()

@@ -3,7 +3,6 @@ package collector_test
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -83,16 +82,4 @@ func compare(b *testing.B, file []byte) {
 		_, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(file)
 		return err
 	})
-}
-
-// BenchmarkScale shows that time and memory per run stay level as a trace grows.
-func BenchmarkScale(b *testing.B) {
-	for _, runs := range []int{10_000, 100_000, 1_000_000} {
-		b.Run(fmt.Sprint(runs), func(b *testing.B) {
-			trace := randomTrace(1, runs)
-			file := otlp(b, trace)
-			measure(b, "write", file, func() error { return trace.WriteOTLP(io.Discard) })
-			measure(b, "read", file, readOurs(file))
-		})
-	}
 }
