@@ -2,6 +2,7 @@ package agenttrace
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -187,9 +188,17 @@ func (r *record) clone() *record {
 	return &c
 }
 
+// maxTags keeps a run's tags few enough to search one by one.
+const maxTags = 1000
+
 func (x *extra) addTags(tags []string) {
 	for _, tag := range tags {
-		if !slices.Contains(x.tags, tag) {
+		switch {
+		case slices.Contains(x.tags, tag):
+		case len(x.tags) == maxTags:
+			x.invalid = fmt.Sprintf("more than %d tags", maxTags)
+			return
+		default:
 			x.tags = append(x.tags, tag)
 		}
 	}

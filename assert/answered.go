@@ -112,11 +112,12 @@ func pairRequests(runs agenttrace.Runs) []*request {
 // ownToolCalls leaves out the calls of a wrapper that repeats those of the runs it wraps.
 func ownToolCalls(llm agenttrace.Run) []agenttrace.ToolCall {
 	calls := llm.ToolCalls()
-	if len(calls) > 0 && (agenttrace.Runs{llm}).Totals().LLMCalls == 0 {
-		for _, inner := range within(llm)[1:] {
-			if inner.Kind() == agenttrace.LLM && len(inner.ToolCalls()) > 0 {
-				return nil
-			}
+	if len(calls) == 0 || (agenttrace.Runs{llm}).Totals().LLMCalls == 1 {
+		return calls
+	}
+	for below := llm.Children(); len(below) > 0; below = append(below[1:], below[0].Children()...) {
+		if below[0].Kind() == agenttrace.LLM && len(below[0].ToolCalls()) > 0 {
+			return nil
 		}
 	}
 	return calls
