@@ -146,7 +146,7 @@ func TestOTelTreeRules(t *testing.T) {
 	inSpan(ctx, "invoke_agent", "a", func(ctx context.Context) {
 		inSpan(ctx, "chat", modelName, func(ctx context.Context) {
 			inSpan(ctx, "chat", modelName, func(ctx context.Context) { inSpan(ctx, "execute_tool", "t", nil) })
-		}, used)
+		}, used, attribute.Int("gen_ai.usage.output_tokens", 0))
 		inSpan(ctx, "", "tools/call search", func(ctx context.Context) {
 			_, span := provider().Tracer("server").Start(ctx, "tools/call search", trace.WithSpanKind(trace.SpanKindServer),
 				trace.WithAttributes(mcpCall, attribute.String("fastmcp.server.name", "docs")))
