@@ -32,10 +32,13 @@ func ReadWith(r io.Reader, opts ...Option) (*Trace, error) {
 	t.maxRuns, t.callers = 0, false
 	file, err := tracefile.Read(r, otel.Format, tracefile.Own(t.load), tracefile.LangSmith(), tracefile.Tracesage())
 	for i := 0; err == nil && i < len(file.Runs); i++ {
-		err = t.load(&file.Runs[i])
+		err = t.load(file.Runs[i])
 	}
 	if err != nil {
 		return nil, &readError{t.redactor.Text(err.Error()), err}
+	}
+	if file.Release != nil {
+		file.Release()
 	}
 	for _, e := range file.Events {
 		t.Emit(Event{

@@ -13,7 +13,7 @@ import (
 
 // Finish links the spans, which may have come in any order, and returns those that are runs.
 func (d *decoder) Finish() (*tracefile.Trace, error) {
-	defer d.release()
+	d.trace.Release = d.release
 	if !d.hasTraces {
 		return nil, errors.New("the file is OTLP, but holds only logs or metrics")
 	}
@@ -50,10 +50,10 @@ func (d *decoder) Finish() (*tracefile.Trace, error) {
 		}
 		return a.node - b.node
 	})
-	d.trace.Runs = make([]tracefile.Run, len(runs))
+	d.trace.Runs = make([]*tracefile.Run, len(runs))
 	for i, run := range runs {
-		n, r := &nodes[run.node], &d.trace.Runs[i]
-		*r = *entries[run.node].run
+		n, r := &nodes[run.node], entries[run.node].run
+		d.trace.Runs[i] = r
 		switch n.Parent {
 		case NoParent:
 			r.ParentID = ""

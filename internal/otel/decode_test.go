@@ -47,6 +47,7 @@ func read(t testing.TB, file string) *tracefile.Trace {
 	if err != nil {
 		t.Fatal(err)
 	}
+	trace.Release = nil
 	return trace
 }
 
@@ -140,7 +141,7 @@ func TestConventions(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			got := read(t, request(span(1, 0, "span", tc.fields))).Runs
-			if diff := cmp.Diff([]run{tc.want}, got, cmpopts.IgnoreFields(run{}, "ID", "Start", "End", "StartSeq", "EndSeq")); diff != "" {
+			if diff := cmp.Diff([]*run{&tc.want}, got, cmpopts.IgnoreFields(run{}, "ID", "Start", "End", "StartSeq", "EndSeq")); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})

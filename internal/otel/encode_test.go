@@ -18,7 +18,7 @@ import (
 func write(w io.Writer, trace *tracefile.Trace) error {
 	return Write(w, trace, func(tracefile.Level) iter.Seq[*run] {
 		return func(yield func(*run) bool) {
-			for i := 0; i < len(trace.Runs) && yield(&trace.Runs[i]); i++ {
+			for i := 0; i < len(trace.Runs) && yield(trace.Runs[i]); i++ {
 			}
 		}
 	})
@@ -73,7 +73,7 @@ func randomTrace(seed uint64, runs int) *tracefile.Trace {
 			r.Prompt = []message{{Role: "user", Content: text()}, {Role: "tool", ToolCallID: "c", Content: text()}}
 			r.Reply = []message{{Role: "assistant", Content: text(), FinishReason: text(), ToolCalls: []toolCall{{ID: "c", Name: "f", Args: []byte(`{"a":1}`)}}}}
 		})
-		trace.Runs = append(trace.Runs, r)
+		trace.Runs = append(trace.Runs, &r)
 	}
 	return trace
 }
@@ -89,7 +89,7 @@ func TestRoundTrip(t *testing.T) {
 
 func TestExportsJoin(t *testing.T) {
 	of := func(name string) string {
-		return written(t, &tracefile.Trace{Runs: []run{
+		return written(t, &tracefile.Trace{Runs: []*run{
 			{ID: "1", Name: name, StartSeq: 1, EndSeq: 4},
 			{ID: "2", ParentID: "1", Name: name + "'s", StartSeq: 2, EndSeq: 3},
 		}})
@@ -108,7 +108,7 @@ func TestExportsJoin(t *testing.T) {
 
 func TestOnlyBilledUsageFollowsTheConventions(t *testing.T) {
 	u := &tokens{Input: 5}
-	file := written(t, &tracefile.Trace{Runs: []run{
+	file := written(t, &tracefile.Trace{Runs: []*run{
 		{ID: "1", Kind: "agent", Usage: u}, {ID: "2", ParentID: "1", Kind: "llm", Usage: u},
 		{ID: "3", ParentID: "2", Kind: "chain"}, {ID: "4", ParentID: "3", Kind: "llm", Usage: u},
 	}})

@@ -184,19 +184,18 @@ func modelIn(object []byte) string {
 }
 
 // dropEchoedUsage takes usage and cost from a step that only returned its child's response, figures and all.
-func dropEchoedUsage(runs []Run) {
+func dropEchoedUsage(runs []*Run) {
 	type claim struct {
 		run           string
 		input, output int
 	}
 	fromChild := map[claim]bool{}
 	for i := range runs {
-		if r := &runs[i]; r.Usage != nil && r.ParentID != r.ID {
+		if r := runs[i]; r.Usage != nil && r.ParentID != r.ID {
 			fromChild[claim{r.ParentID, r.Usage.Input, r.Usage.Output}] = true
 		}
 	}
-	for i := range runs {
-		r := &runs[i]
+	for _, r := range runs {
 		if r.Usage != nil && !IsModel(r.Kind) && fromChild[claim{r.ID, r.Usage.Input, r.Usage.Output}] {
 			r.Usage, r.Cost, r.HasCost, r.Model = nil, 0, false, ""
 		}

@@ -254,7 +254,7 @@ func readTokenEvents(s *jsonscan.Scanner) (first time.Time, count int) {
 }
 
 func (d *langSmithDecoder) Finish() (*Trace, error) {
-	t := &Trace{Runs: make([]Run, len(d.runs))}
+	t := &Trace{Runs: make([]*Run, len(d.runs))}
 	for i, r := range d.runs {
 		switch {
 		case r.runType == "":
@@ -271,8 +271,8 @@ func (d *langSmithDecoder) Finish() (*Trace, error) {
 	return t, nil
 }
 
-func (r *storedRun) toRun() Run {
-	run := Run{
+func (r *storedRun) toRun() *Run {
+	run := &Run{
 		ID: r.id, ParentID: r.parent, Kind: LangSmithKind(r.runType), Name: r.name,
 		Start: r.start, End: r.end,
 		Err: r.err, Failed: r.err != "" || strings.EqualFold(r.status, "error"),
@@ -288,8 +288,8 @@ func (r *storedRun) toRun() Run {
 	if run.Kind == Tool {
 		run.Server = cmp.Or(r.meta["mcp_server_name"], r.meta["mcp_server"])
 	}
-	ReadLangSmithPayloads(&run, r.meta["ls_method"])
-	r.charge(&run)
+	ReadLangSmithPayloads(run, r.meta["ls_method"])
+	r.charge(run)
 	return run
 }
 

@@ -9,39 +9,35 @@ import (
 
 // order sorts the runs by their start, after working out the order of events if the file gave none.
 func (t *Trace) order() error {
-	if slices.ContainsFunc(t.Runs, func(r Run) bool { return r.StartSeq == 0 }) {
+	if slices.ContainsFunc(t.Runs, func(r *Run) bool { return r.StartSeq == 0 }) {
 		if err := sequence(t.Runs); err != nil {
 			return err
 		}
 	}
-	sortLarge(t.Runs, func(a, b *Run) int { return cmp.Compare(a.StartSeq, b.StartSeq) })
+	t.Runs = sorted(t.Runs, func(a, b *Run) int { return cmp.Compare(a.StartSeq, b.StartSeq) })
 	return nil
 }
 
 // sortedIndexes returns the indexes of items in their stable order.
-func sortedIndexes[T any](items []T, compare func(a, b *T) int) []int {
+func sortedIndexes[T any](items []*T, compare func(a, b *T) int) []int {
 	indexes := make([]int, len(items))
 	for i := range indexes {
 		indexes[i] = i
 	}
-	slices.SortFunc(indexes, func(a, b int) int { return cmp.Or(compare(&items[a], &items[b]), a-b) })
+	slices.SortFunc(indexes, func(a, b int) int { return cmp.Or(compare(items[a], items[b]), a-b) })
 	return indexes
 }
 
-// sortLarge is a stable sort that moves each item once, along the cycles of the permutation.
-func sortLarge[T any](items []T, compare func(a, b *T) int) {
-	from := sortedIndexes(items, compare)
-	for first := range from {
-		for i := first; from[i] != i; {
-			next := from[i]
-			from[i] = i
-			if next == first {
-				break
-			}
-			items[i], items[next] = items[next], items[i]
-			i = next
-		}
+// sorted returns items in their stable order, sooner than slices.SortStableFunc would.
+func sorted[T any](items []*T, compare func(a, b *T) int) []*T {
+	if slices.IsSortedFunc(items, compare) {
+		return items
 	}
+	result := make([]*T, len(items))
+	for to, from := range sortedIndexes(items, compare) {
+		result[to] = items[from]
+	}
+	return result
 }
 
 // An instant is a time that is cheap to compare, for any year.
@@ -68,7 +64,7 @@ func later(a, b instant) instant {
 
 // sequence sets StartSeq and EndSeq from the times. Ties go as if each run had made its calls one after
 // another, in the file's order, and a clock that was set back never puts a run before its parent.
-func sequence(runs []Run) error {
+func sequence(runs []*Run) error {
 	index := make(map[string]int, len(runs))
 	for i := range runs {
 		if index[runs[i].ID] = i; len(index) <= i {
@@ -117,7 +113,7 @@ func sequence(runs []Run) error {
 				continue
 			}
 			path = path[:len(path)-1]
-			if r := &runs[v.run]; !r.Open {
+			if r := runs[v.run]; !r.Open {
 				steps = append(steps, step{later(instantOf(r.End), v.start), len(steps), &r.EndSeq})
 			}
 		}

@@ -30,7 +30,7 @@ func (d *langSmithDecoder) missingPages() string {
 }
 
 // missingTokens compares what the service rolled up onto the roots with what the file's runs used.
-func (d *langSmithDecoder) missingTokens(runs []Run) string {
+func (d *langSmithDecoder) missingTokens(runs []*Run) string {
 	var claimed, found int
 	for i, r := range d.runs {
 		var own, rolledUp int

@@ -45,10 +45,13 @@ func HasKey(record []byte, keys ...string) bool {
 // Read reads a whole file in the first of the formats that matches its first record.
 // The runs come back in start order.
 func Read(src io.Reader, formats ...Format) (*Trace, error) {
-	return read(newStream(src, maxValue), formats)
+	return read(src, maxValue, formats)
 }
 
-func read(in *Stream, formats []Format) (*Trace, error) {
+func read(src io.Reader, limit int, formats []Format) (*Trace, error) {
+	buf := buffers.Get().(*buffer)
+	defer buffers.Put(buf)
+	in := &Stream{src: src, limit: limit, buf: buf[:0]}
 	var decoder Decoder
 	record := func() {
 		if !in.more() {

@@ -23,13 +23,13 @@ func TestRecordLimit(t *testing.T) {
 	formats := []Format{LangSmith()}
 	for size, fits := range map[int]bool{limit: true, limit + 1: false} {
 		record := head + strings.Repeat("x", size-len(head+tail)) + tail
-		if _, err := read(newStream(strings.NewReader("\n"+record+"\n"+record), limit), formats); (err == nil) != fits {
+		if _, err := read(strings.NewReader("\n"+record+"\n"+record), limit, formats); (err == nil) != fits {
 			t.Errorf("records of %d bytes: got error %v", size, err)
 		}
 	}
 
 	var src endless
-	_, err := read(newStream(io.MultiReader(strings.NewReader(head), &src), limit), formats)
+	_, err := read(io.MultiReader(strings.NewReader(head), &src), limit, formats)
 	if want := "line 1: the value is larger than the limit of 1 MiB"; err == nil || err.Error() != want || src.read > limit {
 		t.Errorf("got %v after %d bytes, want %q within the limit", err, src.read, want)
 	}

@@ -15,11 +15,14 @@ import (
 
 // A Trace is the content of one file.
 type Trace struct {
-	Runs     []Run
-	Events   []Event             // in time order, from a format that stores events instead of runs
+	Runs     []*Run
+	Events   []*Event            // in time order, from a format that stores events instead of runs
 	Servers  map[string][]string // the MCP registry: each server's tools
 	Dropped  int                 // runs that the tracer discarded
 	Problems []Problem           // those that cannot be worked out from the runs
+
+	// Release, unless it is nil, lets the next file reuse the memory of Runs, but not what their fields point to.
+	Release func()
 }
 
 // A Source yields the runs to write, in start order, as often as it is asked.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
@@ -23,27 +23,18 @@ type Stream struct {
 	key     []byte
 	err     error
 
-	buf    []byte // buf[pos:] is unread
-	pos    int
-	eof    bool
-	unread int // what src says it still holds; 0 if it does not say
+	buf []byte // buf[pos:] is unread
+	pos int
+	eof bool
 
 	before, lines, column int // the bytes, line ends, and bytes of the last line that came before buf
 	records               int // begun so far
 }
 
-func newStream(src io.Reader, limit int) *Stream {
-	in := &Stream{src: src, limit: limit}
-	switch src := src.(type) {
-	case interface{ Len() int }:
-		in.unread = src.Len()
-	case fs.File:
-		if info, err := src.Stat(); err == nil {
-			in.unread = int(info.Size())
-		}
-	}
-	return in
-}
+// A buffer is all the memory that a Stream needs until a value outgrows it.
+type buffer [256 << 10]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // Value calls decode with a scanner at the next value. Bad input is reported with the scanner's Fail.
 //
@@ -189,21 +180,20 @@ func (in *Stream) frame() {
 
 // fill reads more of the source. The buffer grows only when one value fills it.
 func (in *Stream) fill() {
-	const usual = 256 << 10
 	in.lines, in.column = in.place(in.pos)
 	in.before += in.pos
 	in.buf, in.pos = in.buf[:copy(in.buf, in.buf[in.pos:])], 0
 	if n := len(in.buf); n == cap(in.buf) {
-		size := max(4*n, usual)
-		if in.unread > 0 {
-			size = min(size, n+in.unread+1)
+		size := 2 * n
+		if size >= in.limit {
+			size = in.limit + 1
 		}
-		in.buf = append(make([]byte, 0, min(size, in.limit+1)), in.buf...)
+		in.buf = append(make([]byte, 0, size), in.buf...)
 	}
 	// Not io.ReadFull, which would pass off a source's io.ErrUnexpectedEOF as the end.
 	for idle := 0; len(in.buf) < cap(in.buf) && !in.eof && in.err == nil; {
 		n, err := in.src.Read(in.buf[len(in.buf):cap(in.buf)])
-		in.buf, in.unread = in.buf[:len(in.buf)+n], in.unread-n
+		in.buf = in.buf[:len(in.buf)+n]
 		if n > 0 {
 			idle = 0
 		} else if idle++; err == nil && idle == 100 {

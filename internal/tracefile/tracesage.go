@@ -22,7 +22,7 @@ func Tracesage() Format {
 }
 
 type tracesageDecoder struct {
-	events      []Event
+	events      []*Event
 	roots       []exportedRoot
 	eventsUnder map[string]int // by root id
 	words       words
@@ -103,7 +103,7 @@ func (d *tracesageDecoder) record(s *jsonscan.Scanner) {
 			e.Usage = new(usage)
 		}
 		e.readSummary(digest)
-		d.events = append(d.events, e)
+		d.events = append(d.events, new(e))
 	}
 }
 
@@ -159,11 +159,10 @@ func (d *tracesageDecoder) Finish() (*Trace, error) {
 			tags[root.id] = root.tags
 		}
 	}
-	for i := range d.events {
-		if e := &d.events[i]; e.Tags == nil && strings.HasSuffix(e.Type, "_start") {
+	for _, e := range d.events {
+		if e.Tags == nil && strings.HasSuffix(e.Type, "_start") {
 			e.Tags = tags[e.RunID]
 		}
 	}
-	sortLarge(d.events, func(a, b *Event) int { return a.Time.Compare(b.Time) })
-	return &Trace{Events: d.events}, nil
+	return &Trace{Events: sorted(d.events, func(a, b *Event) int { return a.Time.Compare(b.Time) })}, nil
 }
