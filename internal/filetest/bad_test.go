@@ -64,6 +64,7 @@ func TestBadInput(t *testing.T) {
 		{"bad time", edit(smith, "2026-03-01T10:00:01.500Z", "01/03/2026"), `line 3: found "01/03/2026", want a time`},
 		{"time out of range", edit(smith, "2026-03-01T10:00:01.500Z", "9999-12-31T00:00:00Z"), "line 3: found \"9999-12-31T00:00:00Z\", want a time in the years"},
 		{"fault far into a line", edit(sample(t, "otlp.json"), `"overloaded"`, `7`), "line 1: found a number, want a string (at byte 618 of the line)"},
+		{"cut within a number", `{"id":"a","run_type":"tool","start_time":17723592001`, "line 1: the JSON is cut off"},
 		{"logs alone", `{"resourceLogs":[]}`, "holds only logs or metrics"},
 		{"spans that are no list", `{"resourceSpans":[{"scopeSpans":[{"spans":7}]}]}`, "line 1: found a number, want an array"},
 		{"fault around the spans", `{"resourceSpans":[{"scopeSpans":[] "x":1}]}`, "want a comma or }"},

@@ -55,7 +55,7 @@ func read(src io.Reader, limit int, formats []Format) (*Trace, error) {
 	var decoder Decoder
 	record := func() {
 		if !in.more() {
-			in.Fail("the JSON is cut off")
+			in.Fail(cutOff)
 			return
 		}
 		if in.records++; decoder == nil {

@@ -14,6 +14,8 @@ import (
 // maxValue is the size limit, in bytes, of what is decoded in one piece: a record, or a span of OTLP.
 const maxValue = 512 << 20
 
+const cutOff = "the JSON is cut off"
+
 // A Stream reads JSON as it arrives, and holds no more of it than the value being decoded.
 // The first error sticks: after it nothing is read.
 type Stream struct {
@@ -60,6 +62,9 @@ func (in *Stream) Value(decode func(*jsonscan.Scanner)) {
 	}
 	text := in.buf[in.pos : in.pos+s.Offset()]
 	if e, ok := errors.AsType[*jsonscan.Error](s.Err()); ok {
+		if in.pos+e.Offset == len(in.buf) && isCut(text) { // and so, perhaps, was the number found fault with
+			e.Msg = cutOff
+		}
 		in.failAt(in.pos+e.Offset, e.Msg)
 	} else if len(text) > in.limit {
 		in.tooLarge()
@@ -199,11 +204,18 @@ func (in *Stream) fill() {
 		} else if idle++; err == nil && idle == 100 {
 			err = io.ErrNoProgress
 		}
-		if in.eof = err == io.EOF; !in.eof && err != nil { //nolint:errorlint // a reader ends with io.EOF itself
+		if in.eof = err == io.EOF; !in.eof && err != nil {
 			lines, _ := in.place(len(in.buf))
 			in.err = fmt.Errorf("line %d: %w", lines+1, err)
 		}
 	}
+}
+
+func isCut(value []byte) bool {
+	s := jsonscan.New(value)
+	s.Skip()
+	e, ok := errors.AsType[*jsonscan.Error](s.Err())
+	return ok && e.Truncated
 }
 
 func firstInvalid(text []byte) int {
@@ -231,7 +243,7 @@ func (in *Stream) tooLarge() {
 
 func (in *Stream) unexpected(want string) {
 	if !in.more() {
-		in.Fail("the JSON is cut off")
+		in.Fail(cutOff)
 		return
 	}
 	in.Fail(fmt.Sprintf("invalid JSON: found %q, want %s", in.buf[in.pos:in.pos+1], want))
