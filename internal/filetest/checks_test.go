@@ -33,6 +33,9 @@ func recipe(t testing.TB) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	for _, p := range tr.Problems() {
+		t.Errorf("the export cannot be trusted: %v", p)
+	}
 	assert.Costed(t, tr)
 	assert.Answered(t, tr)
 	assert.Before(t, tr, "retriever:policies", "tool:refund")
