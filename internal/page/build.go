@@ -65,7 +65,6 @@ func (n name) isServer() bool { return n.Kind == "mcp" }
 type builder struct {
 	index
 	store
-	masked     map[string]string
 	redactName func(string) string
 	nodeIDs    map[[2]string]nodeID
 	drawings   map[string]ref // by shape
@@ -74,8 +73,8 @@ type builder struct {
 
 func newBuilder(tr Trace) *builder {
 	return &builder{
-		store:  store{redact: tr.Redact, budget: textBudget, texts: map[string]ref{}, values: map[string]ref{}},
-		masked: map[string]string{}, redactName: tr.RedactName, nodeIDs: map[[2]string]nodeID{}, drawings: map[string]ref{},
+		store:      store{redact: tr.Redact, budget: textBudget, texts: map[string]ref{}, values: map[string]ref{}},
+		redactName: tr.RedactName, nodeIDs: map[[2]string]nodeID{}, drawings: map[string]ref{},
 	}
 }
 
@@ -117,7 +116,11 @@ func build(tr Trace, test TestWriter, live bool) (data net.Buffers, err error) {
 		b.Runs = append(b.Runs, b.row(r, treeStart))
 	})
 	b.View = b.view(tr.Topology().Graph)
-	b.addTreeViews(trees)
+	if len(trees) == 1 {
+		b.Runs[0].View = b.View
+	} else {
+		b.addTreeViews(trees)
+	}
 
 	b.Clipped = b.clipped
 	first := b.marshal(b.index)
@@ -129,12 +132,15 @@ func build(tr Trace, test TestWriter, live bool) (data net.Buffers, err error) {
 
 func (b *builder) row(r Run, treeStart time.Time) row {
 	w := row{
-		ID: b.unique(r.ID), Depth: r.Depth, Orphan: r.Orphan, Node: b.node(r.Kind, b.mask(r.Name)),
+		ID: b.unique(r.ID), Depth: r.Depth, Orphan: r.Orphan, Node: b.nodeOf(r),
 		Start: r.Start.Sub(treeStart), Duration: r.Duration, Began: r.Began, Open: !r.Done, Failed: r.Err != nil,
-		Model: b.text(r.Model), Server: b.text(b.mask(r.Server)), Meta: b.meta(r.Meta), Detail: b.detail(r), Share: r.Share,
+		Model: b.text(r.Model), Meta: b.meta(r.Meta), Detail: b.detail(r), Share: r.Share,
 	}
 	if r.Done {
 		w.Ended = r.Ended
+	}
+	if r.Server != "" {
+		w.Server = b.text(b.redactName(r.Server))
 	}
 	if len(r.Tags) > 0 {
 		w.Tags = b.encoded(r.Tags)
@@ -149,13 +155,15 @@ func (b *builder) meta(m map[string]string) ref {
 	return b.encoded(m)
 }
 
-func (b *builder) mask(name string) string {
-	label, ok := b.masked[name]
+// nodeOf masks the run's name first, as Topology does.
+func (b *builder) nodeOf(r Run) nodeID {
+	key := [2]string{r.Kind, r.Name}
+	id, ok := b.nodeIDs[key]
 	if !ok {
-		label = b.redactName(name)
-		b.masked[name] = label
+		id = b.node(r.Kind, b.redactName(r.Name))
+		b.nodeIDs[key] = id
 	}
-	return label
+	return id
 }
 
 func (b *builder) node(kind, label string) nodeID {
@@ -164,7 +172,7 @@ func (b *builder) node(kind, label string) nodeID {
 	if !ok {
 		id = nodeID(len(b.Names))
 		b.nodeIDs[key] = id
-		b.Names = append(b.Names, name{kind, b.text(label), label, boxWidth(label)})
+		b.Names = append(b.Names, name{kind, b.unique(label), label, boxWidth(label)})
 	}
 	return id
 }

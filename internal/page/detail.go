@@ -60,14 +60,14 @@ func (b *builder) detail(r Run) ref {
 	if b.budget <= 0 && len(r.Input)+len(r.Output) > 0 {
 		d.Omitted = true
 		b.clipped++
-		return b.value(d)
+		return b.add(b.marshal(d))
 	}
 	d.Input, d.Output, d.Documents = b.payload(r.Input), b.payload(r.Output), b.documents(r.Documents)
 	if r.Kind == "llm" {
 		d.Request = b.request(r)
 		d.Messages = append(b.messages(r.Asked, false), b.messages(r.Replies, true)...)
 	}
-	return b.value(d)
+	return b.add(b.marshal(d))
 }
 
 func (b *builder) messages(turns []wire.Message, reply bool) []message {

@@ -19,7 +19,7 @@ const (
 type ref int
 
 // A store holds JSON values, one to a line, which the browser parses as it needs them.
-// Equal values share a line: a prompt sent a thousand times is stored once.
+// Equal texts share a line: a prompt sent a thousand times is stored once.
 type store struct {
 	redact  func(string) string
 	lines   bytes.Buffer
@@ -65,6 +65,7 @@ func (s *store) unique(text string) ref {
 	return s.add(line)
 }
 
+// value stores what holds no user's text, once.
 func (s *store) value(v any) ref {
 	line := s.marshal(v)
 	at, ok := s.values[string(line)]

@@ -113,6 +113,31 @@ func TestRequest(t *testing.T) {
 	}
 }
 
+func TestRequestIsTheOneSent(t *testing.T) {
+	const body = `{"model":"m","messages":[{"role":"user","content":"hi"}],"temperature":0}`
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"choices":[{"message":{"role":"assistant","content":"hello"}}]}`)
+	}))
+	defer server.Close()
+	tr := agenttrace.New()
+	ctx, span := agenttrace.Start(agenttrace.NewContext(t.Context(), tr), agenttrace.LLM, "m")
+	span.SetInput("the program's own summary")
+	request, _ := http.NewRequestWithContext(ctx, "POST", server.URL+"/v1/chat/completions", strings.NewReader(body))
+	request.Header.Set("Content-Type", "application/json")
+	reply, err := agenttrace.Transport(server.Client().Transport).RoundTrip(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = io.Copy(io.Discard, reply.Body)
+	reply.Body.Close()
+	span.End(&err)
+	w := write(t, tr.Snapshot(), page.TestWriter{})
+	if got := read[string](w, read[struct{ Request int }](w, w.Runs[0].Detail).Request); got != body {
+		t.Errorf("got  %s\nwant %s", got, body)
+	}
+}
+
 func TestRollUpsAddNothing(t *testing.T) {
 	tr := agenttrace.New()
 	bill := func(s *agenttrace.Span) {
@@ -162,13 +187,8 @@ func TestWriteError(t *testing.T) {
 }
 
 func TestTooManyRuns(t *testing.T) {
-	tr := agenttrace.New()
-	ctx := agenttrace.NewContext(t.Context(), tr)
-	for range page.MaxRuns + 1 {
-		record(ctx, agenttrace.Tool, "t", func(*agenttrace.Span) {})
-	}
 	var html strings.Builder
-	if err := tr.Snapshot().WriteHTML(&html); err == nil || !strings.Contains(err.Error(), "1000001 runs") || html.Len() > 0 {
+	if err := page.Write(&html, page.Trace{Len: page.MaxRuns + 1}); err == nil || !strings.Contains(err.Error(), "1000001 runs") || html.Len() > 0 {
 		t.Errorf("got %v and %d bytes, want a refusal and none", err, html.Len())
 	}
 }

@@ -28,6 +28,8 @@ type drawnNode struct {
 	ID     nodeID `json:"id"`
 	Calls  int    `json:"calls"`
 	Errors int    `json:"errors,omitempty"`
+
+	key string // as edges name it
 }
 
 type view struct {
@@ -50,17 +52,15 @@ type drawnEdge struct {
 
 // view lays out a topology and stores it. Topologies of one shape share a drawing.
 func (b *builder) view(g diagram.Graph) ref {
-	ids := make(map[string]nodeID, len(g.Nodes))
 	nodes := make([]drawnNode, len(g.Nodes))
 	for i, n := range g.Nodes {
-		nodes[i] = drawnNode{b.node(n.Kind, n.Name), n.Calls, n.Errors}
-		ids[n.ID] = nodes[i].ID
+		nodes[i] = drawnNode{b.node(n.Kind, n.Name), n.Calls, n.Errors, n.ID}
 	}
 	v := view{Nodes: busiest(nodes, maxDrawnNodes, func(n drawnNode) int { return n.Calls }, func(a, b drawnNode) int { return int(a.ID - b.ID) })}
-	place := make(map[nodeID]int, len(v.Nodes))
+	place := make(map[string]int, len(v.Nodes))
 	boxes := make([]layout.Node, len(v.Nodes))
 	for i, n := range v.Nodes {
-		place[n.ID] = i
+		place[n.key] = i
 		boxes[i] = layout.Node{Width: b.Names[n.ID].width, Aligned: b.Names[n.ID].isServer()}
 	}
 
@@ -71,12 +71,14 @@ func (b *builder) view(g diagram.Graph) ref {
 	}
 	forward := slices.DeleteFunc(g.Edges, func(e diagram.Edge) bool { return back[e] })
 	edges := []drawnEdge{}
-	for i, e := range slices.Concat(forward, g.Loops) {
-		from, hasFrom := place[ids[e.From]]
-		to, hasTo := place[ids[e.To]]
-		if hasFrom && hasTo {
-			d := drawnEdge{From: from, To: to, Calls: e.Calls, Back: i >= len(forward), Overlay: boxes[from].Aligned || boxes[to].Aligned}
-			edges = append(edges, d.labelled(e.Reached, v.Nodes[from].Calls))
+	for i, list := range [...][]diagram.Edge{forward, g.Loops} {
+		for _, e := range list {
+			from, hasFrom := place[e.From]
+			to, hasTo := place[e.To]
+			if hasFrom && hasTo {
+				d := drawnEdge{From: from, To: to, Calls: e.Calls, Back: i == 1, Overlay: boxes[from].Aligned || boxes[to].Aligned}
+				edges = append(edges, d.labelled(e.Reached, v.Nodes[from].Calls))
+			}
 		}
 	}
 	v.Edges = busiest(edges, maxDrawnEdges, func(e drawnEdge) int { return e.Calls }, func(a, b drawnEdge) int { return cmp.Or(a.From-b.From, a.To-b.To) })

@@ -31,14 +31,15 @@ func TestOverview(t *testing.T) {
 	b.picture("edge")
 
 	b.do(chromedp.EmulateViewport(420, 800))
+	b.press(kb.Escape)
 	b.tidy()
 	b.picture("narrow")
 	b.click(".node", "corpus")
+	b.shows("#detail h2", "corpus")
 	if !eval[bool](b, `all("#detail h2")[0].getBoundingClientRect().bottom < innerHeight`) {
 		t.Error("in a narrow window, the detail of a clicked node is out of sight")
 	}
-	b.press(kb.Escape)
-	b.picture("narrow-overview")
+	b.picture("narrow-detail")
 }
 
 func TestDetail(t *testing.T) {

@@ -32,6 +32,7 @@ function drawGraph() {
   $("graph-note").textContent = `${count(entries.length, "node")}, ${count(graph.edges.length, "edge")}` +
     (hidden ? `: the busiest only. ${count(view.hiddenNodes ?? 0, "more node")} and ${count(view.hiddenEdges ?? 0, "more edge")} are not drawn.` : "") +
     (scope.borrowsView ? " of all roots: the trace is too large to draw each alone." : "");
+  $("scene").classList.toggle("tangled", graph.edges.filter((edge) => edge.back).length > 15);
   drawLegend(entries);
   drawMap(entries);
   if (camera.moved) aim(camera.x, camera.y, camera.scale);
@@ -124,6 +125,7 @@ function lightGraph() {
   const chosen = selection.node ?? (selection.run && scope.nodeOf(selection.run));
   const centre = graph.hovered ?? selection.node;
   const moment = replay.moment;
+  $("scene").classList.toggle("centred", Boolean(selection.node && !moment));
   for (const [node, entry] of graph.nodes) {
     entry.faded = entry.excluded || Boolean(moment && !moment.reached.has(node));
     entry.element.classList.toggle("faded", entry.faded);
@@ -173,6 +175,7 @@ function panTo(node) {
   if (!box) return;
   const along = (offset, at, size, room) => (offset + at * scale >= 0 && offset + (at + size) * scale <= room ? offset : room / 2 - (at + size / 2) * scale);
   aim(along(x, box.x, box.w, pane.width), along(y, box.y, box.h, pane.height), scale);
+  camera.moved ||= camera.x !== x || camera.y !== y;
 }
 
 // focusNode makes a node the graph's one tab stop.

@@ -100,6 +100,7 @@ function load(data) {
   const empty = !trace.runs.length;
   $("empty").hidden = !empty;
   document.body.classList.toggle("ready", !empty);
+  if (!live && trace.tops.every(({ bounds }) => bounds.to === bounds.from)) Object.assign($("axis"), { value: "order", disabled: true, title: "The clock stood still" });
   drawChoices();
   refresh(true, replay.position);
   drawNotices();

@@ -30,9 +30,10 @@ function drawNotice(style, title, { text, runs = [] }) {
     return html("button", { class: "chip", click: opener(run) }, nodeLabel(trace.nodes[run.node]), muted(rootNumber(run)));
   });
   const summary = [html("strong", {}, title), label(first, 400)];
-  const more = message.length > Math.min(first.length, 400) || runs.length > links.length;
+  const rest = first.length > 400 ? message : message.slice(first.length + 1);
+  const more = rest || runs.length > links.length;
   return html("div", { class: `notice ${style}` },
-    more ? html("details", {}, html("summary", {}, summary), prose(message, "json"), runs.length > links.length && runList(runs.map((index) => trace.runs[index]), true))
+    more ? html("details", {}, html("summary", {}, summary), rest && prose(rest, "json"), runs.length > links.length && runList(runs.map((index) => trace.runs[index]), true))
       : html("p", {}, summary),
     html("span", { class: "chips" }, links));
 }
@@ -44,7 +45,7 @@ function drawNotices() {
   show($("notices"),
     paged(trace.checks, (check) => drawNotice("failure", "✕ Check failed", check), 10),
     uncosted.length > 0 && warning("⚠ Cost unknown",
-      [`for ${count(uncosted.length, "run")} of `, label(models.slice(0, 5).join(", ")), models.length > 5 && ` and ${number(models.length - 5)} more`, ". The true total may be higher."],
+      [`for ${count(uncosted.length, "run")} of `, models.slice(0, 5).flatMap((model, i) => [i && ", ", label(model, 50)]), models.length > 5 && ` and ${number(models.length - 5)} more`, ". The true total may be higher."],
       html("button", { class: "chip", click: () => refilter(() => Object.assign(filter, noFilter(), { uncosted: true })) }, "Show these runs")),
     trace.clipped && warning("⚠ Payloads cut", `${count(trace.clipped, "payload")} did not fit in this page. Trace.WriteJSON keeps everything.`),
     paged(trace.problems, (problem) => drawNotice("caution", "⚠ Problem", problem), 3));
