@@ -95,6 +95,14 @@ func (v Value) Int() int {
 	return 0
 }
 
+// Address returns the first byte of a value that was reached through a pointer, to identify it by, or nil.
+func (v Value) Address() *byte {
+	if !v.v.CanAddr() || v.v.Type().Size() == 0 {
+		return nil
+	}
+	return (*byte)(v.v.Addr().UnsafePointer())
+}
+
 // Any returns the value itself, or nil.
 func (v Value) Any() any {
 	if !v.Exists() {

@@ -86,7 +86,7 @@ type failure struct {
 // Failed notes that an attempt got err, or else a response with the given status.
 // The goroutine that sent it must make the call.
 func (r *Retries) Failed(scope Scope, req *http.Request, body []byte, a Attempt, status int, err error) {
-	f := failure{Attempt: a, url: origin(req).URL, goroutine: goroutine(), transient: isTransient(status, err), at: time.Now()}
+	f := failure{Attempt: a, url: Origin(req).URL, goroutine: goroutine(), transient: isTransient(status, err), at: time.Now()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.failed == nil {
@@ -128,7 +128,7 @@ func (r *Retries) Resume(scope Scope, req *http.Request, body []byte) (Attempt, 
 	if len(r.failed) == 0 || scope.goroutine == "" {
 		return Attempt{}, false
 	}
-	key, number, first := r.key(scope, req, body), attemptNumber(req.Header), origin(req)
+	key, number, first := r.key(scope, req, body), attemptNumber(req.Header), Origin(req)
 	alike, found := r.failed[key], -1
 	for i, f := range slices.Backward(alike) {
 		if time.Since(f.at) > retryWindow {
@@ -157,12 +157,12 @@ func (r *Retries) Resume(scope Scope, req *http.Request, body []byte) (Attempt, 
 }
 
 func (r *Retries) key(scope Scope, req *http.Request, body []byte) retryKey {
-	u := origin(req).URL
+	u := Origin(req).URL
 	return retryKey{scope.Tracer, scope.Parent, u.Host + u.Path, maphash.Bytes(r.seed, body)}
 }
 
-// origin returns the request that redirects led from to req.
-func origin(req *http.Request) *http.Request {
+// Origin returns the request that redirects led from to req.
+func Origin(req *http.Request) *http.Request {
 	for req.Response != nil && req.Response.Request != nil && req.Response.Request != req {
 		req = req.Response.Request
 	}
