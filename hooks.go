@@ -88,7 +88,7 @@ func arrange(runs []*record) []*record {
 			changed.flags ^= hasUsage
 			changed.detail.usage = Usage(*cmp.Or(n.Usage, new(tracefile.Usage)))
 		}
-		if r.has(observed) && n.Parent >= 0 && runs[n.Parent].has(modelUnknown) {
+		if r.has(observed) && r.kind.isModel() && n.Parent >= 0 && runs[n.Parent].has(modelUnknown) {
 			edit(n.Parent).name = r.name
 		}
 	}
@@ -130,7 +130,7 @@ func hookNodes(runs []*record) []otel.Node {
 // absorb adds to a tool run what another view of the same call showed.
 func (r *record) absorb(view *record) {
 	d, x := r.detail, r.detail.ensureExtra()
-	r.flags |= view.flags & failed
+	r.flags |= view.flags & (failed | observed)
 	x.server, x.err = cmp.Or(view.rare().server, x.server), cmp.Or(x.err, view.rare().err)
 	if d.input.isZero() {
 		d.input = view.read().input

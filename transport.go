@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/agenttrace/agenttrace/internal/callsite"
+	"github.com/agenttrace/agenttrace/internal/mcpwire"
 	"github.com/agenttrace/agenttrace/internal/wire"
 )
 
@@ -18,8 +19,12 @@ import (
 // response: at its last event, EOF or Close, or when the context is done.
 // If usage could not be read, it is unknown, and the metadata "unread" says why.
 //
+// An MCP tool call is recorded as [MCPMiddleware] describes.
+//
 // Requests and responses pass unchanged, and no header is stored. With no
-// tracer in the context, Transport does nothing and allocates nothing.
+// tracer in the context, Transport only notes the names and tools of MCP
+// servers. It then allocates nothing, except for MCP requests and for an event
+// stream fetched with GET, whose first event may open an MCP session.
 func Transport(base http.RoundTripper) http.RoundTripper {
 	return (*Tracer)(nil).Transport(base)
 }
@@ -40,7 +45,7 @@ type transport struct {
 	next     http.RoundTripper
 	fallback *Tracer
 	retries  wire.Retries
-	mcp      mcpHTTP
+	mcp      mcpwire.HTTP
 }
 
 // recordedKey marks the context of a request that a transport is recording, for
@@ -55,16 +60,16 @@ func (tp *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		pos.tracer = tp.fallback
 	}
 	if pos.tracer == nil {
-		return tp.next.RoundTrip(req)
+		return tp.sendOther(req, pos, lost) // an MCP session may begin untraced
 	}
 	if ctx.Value(recordedKey{}) == any(pos) {
 		pos.tracer.redactor.LearnRequest(req, nil) // a transport between the two may have added the key
 		return tp.next.RoundTrip(req)
 	}
 	endpoint, ok := wire.Detect(req.Method, req.URL)
-	if !ok {
+	if !ok || tp.mcp.Owns(req) {
 		pos.tracer.redactor.LearnRequest(req, nil)
-		return tp.mcp.roundTrip(tp.next, req, pos, lost)
+		return tp.sendOther(req, pos, lost)
 	}
 
 	c := newModelCall(&tp.retries, pos, lost, req, endpoint)
@@ -74,7 +79,7 @@ func (tp *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	sent := req.WithContext(context.WithValue(ctx, recordedKey{}, pos))
 	flush := wire.CopyBody(sent, c.begin)
 	if flush == nil && c.span == nil {
-		return tp.mcp.roundTrip(tp.next, sent.WithContext(ctx), pos, lost)
+		return tp.sendOther(sent.WithContext(ctx), pos, lost)
 	}
 	return c.send(tp.next, sent, flush)
 }
