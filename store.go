@@ -102,7 +102,7 @@ const (
 	hasCost     // detail.cost was set or reported
 	priced      // detail.cost came from a price list; without hasCost, it was and stays unknown
 	chatModel   // began with chat_model_start
-	observed    // a model call seen on the wire; see Trace.foldObserved
+	observed    // a model or MCP call seen on the wire; see Trace.foldObserved and Trace.foldMCP
 	answered    // a good response began, so the call owes a cost even if it failed
 	lostContext // a call that reached the tracer with no context of its own
 	conflicted  // started or ended in two different ways

@@ -47,6 +47,9 @@ func (tr *Trace) index() {
 	if tr.onModels&observed != 0 {
 		tr.foldObserved()
 	}
+	if tr.onOthers&observed != 0 {
+		tr.foldMCP()
+	}
 	if tr.anyAuto {
 		tr.classify()
 	}
