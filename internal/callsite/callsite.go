@@ -36,7 +36,7 @@ func isOwn(function, file string) bool {
 	}
 	// A program's module may have a path without a dot too, so the standard packages that call back are listed.
 	for _, prefix := range [...]string{
-		module + ".", module + "/internal/callsite.", module + "/internal/wire.",
+		module + ".", module + "/internal/callsite.", module + "/internal/wire.", module + "/internal/mcpwire.",
 		"net/http.", "net/http/", "iter.", "reflect.", "runtime.", "sync.",
 	} {
 		if strings.HasPrefix(function, prefix) {
