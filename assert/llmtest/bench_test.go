@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"testing"
 
 	"github.com/agenttrace/agenttrace"
@@ -13,7 +14,7 @@ import (
 
 // bySize times whole tests of n exchanges, set-up included, and reports the time for one exchange.
 func bySize(b *testing.B, prepare func(b *testing.B, n int) (test func())) {
-	for _, n := range []int{3, 1000, 10_000} {
+	for _, n := range []int{16, 10_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for test := prepare(b, n); b.Loop(); {
 				test()
@@ -33,13 +34,15 @@ func askBackwards(n int) func(context.Context, *http.Client) {
 }
 
 func BenchmarkScript(b *testing.B) {
-	for _, order := range []string{"InOrder", "When"} {
+	for _, order := range []string{"InOrder", "When", "WhenFunc"} {
 		b.Run(order, func(b *testing.B) {
 			bySize(b, func(b *testing.B, n int) func() {
 				turns := make([]llmtest.Turn, n)
 				for i := range turns {
 					if turns[i] = llmtest.Say("Tides follow the moon."); order == "When" {
 						turns[i] = turns[i].When(fmt.Sprint("question ", i))
+					} else if order == "WhenFunc" {
+						turns[i] = turns[i].WhenFunc(func(llmtest.Request) bool { return true })
 					}
 				}
 				return func() {
@@ -76,9 +79,10 @@ func BenchmarkReplay(b *testing.B) {
 	})
 }
 
+// Each miss is also tried against recorded requests that have a mask in them.
 func BenchmarkReplayAllMisses(b *testing.B) {
 	bySize(b, func(b *testing.B, n int) func() {
-		tp := newTape(b)
+		tp := newTape(b, agenttrace.Redact(regexp.MustCompile("question")))
 		recordQuestions(tp, n)
 		return func() {
 			tp.replay(func(ctx context.Context, c *http.Client) {

@@ -47,6 +47,8 @@ func (m *Model) Client() *http.Client { return &http.Client{Transport: m.transpo
 const (
 	maxReports = 3   // of refused requests; an agent in a loop may make thousands
 	maxLine    = 160 // characters of a recorded value in a message
+
+	noRequest = "no request came; was the SDK given the model's Client?"
 )
 
 // A host is the test that a Model serves, and the transport under its client.

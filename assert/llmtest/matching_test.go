@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agenttrace/agenttrace"
 	"github.com/agenttrace/agenttrace/assert/llmtest"
 )
 
@@ -31,6 +32,10 @@ func TestWhatCounts(t *testing.T) {
 	}
 	toolUse := func(id string) request {
 		return request{anthropic, f(`{"messages":[{"role":"assistant","content":[{"type":"tool_use","id":%q,"name":"a","input":{"id":%[1]q}}]}]}`, id)}
+	}
+	unnumbered := func(first, firstSays, second, secondSays string) request {
+		const part = `{"functionResponse":{"name":%q,"response":{"output":%q}}}`
+		return request{f(vertex, "us", "p", "m"), f(`{"contents":[{"parts":[`+part+","+part+`]}]}`, first, firstSays, second, secondSays)}
 	}
 	date := llmtest.IgnoreText(regexp.MustCompile(`\d{4}-\d\d-\d\d`))
 	for _, tc := range []struct {
@@ -53,6 +58,8 @@ func TestWhatCounts(t *testing.T) {
 		{"a token that is no secret", request{other, `{"token":"BTC"}`}, request{other, `{"token":"ETH"}`}, false, nil},
 		{"words for a masked prompt", request{chatURL, chat("sk-" + strings.Repeat("a1B2", 10))}, request{chatURL, chat("another prompt")}, false, nil},
 		{"a local port", request{"http://127.0.0.1:40001/a", ""}, request{"http://[::1]:40002/a", ""}, true, nil},
+		{"a fixed local port", request{"http://localhost:8001/a", ""}, request{"http://localhost:8002/a", ""}, false, nil},
+		{"a local name", request{"http://localhost:8001/a", ""}, request{"http://127.0.0.1:8001/a", ""}, true, nil},
 		{"a tool's host", request{other, ""}, request{"https://example.org/a", ""}, false, nil},
 		{"a tool's path", request{other, ""}, request{other + "b", ""}, false, nil},
 		{"a model's gateway", request{"https://example.com/x/chat/completions", chat("a")}, request{chatURL, chat("a")}, true, nil},
@@ -66,6 +73,8 @@ func TestWhatCounts(t *testing.T) {
 		{"the tools", tools("a", "b"), tools("a", "c"), false, nil},
 		{"ids and order of results", results("x", "y", "x", "A", "y", "B"), results("q", "p", "p", "B", "q", "A"), true, nil},
 		{"swapped results", results("x", "y", "x", "A", "y", "B"), results("x", "y", "y", "A", "x", "B"), false, nil},
+		{"the order of results with no id", unnumbered("a", "A", "b", "B"), unnumbered("b", "B", "a", "A"), true, nil},
+		{"the order of one tool's results with no id", unnumbered("a", "A", "a", "B"), unnumbered("a", "B", "a", "A"), false, nil},
 		{"an id in arguments", toolUse("A17"), toolUse("A18"), false, nil},
 		{"a date", request{chatURL, chat("on 2026-01-02")}, request{chatURL, chat("on 2027-03-04")}, false, nil},
 		{"an ignored date", request{chatURL, chat("on 2026-01-02")}, request{chatURL, chat("on 2027-03-04")}, true, date},
@@ -87,6 +96,34 @@ func TestWhatCounts(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFieldThatIsSecretElsewhere(t *testing.T) {
+	tp := newTape(t)
+	agent := func(credential, coin string) func(context.Context, *http.Client) {
+		return func(ctx context.Context, c *http.Client) {
+			post(ctx, c, "https://example.com/", `{"token":"`+credential+`"}`)
+			post(ctx, c, "https://example.com/", `{"api_key":"`+credential+`","token":"`+coin+`"}`)
+		}
+	}
+	tp.record(answering("welcome", "100"), agent(key, "BTC"))
+	tp.replay(agent("", "BTC")).Want("")
+	tp.replay(agent("", "ETH")).Want(`
+tape.jsonl: no recorded request matches
+POST https://example.com/
+the nearest is on line 5 (- recorded, + sent):
+  - token: "BTC"
+  + token: "ETH"
+if the change is intended, run the test with AGENTTRACE_RECORD=1; if it varies by itself, use llmtest.Ignore or IgnoreText`)
+}
+
+func TestMaskIsNoWildcard(t *testing.T) {
+	tp := newTape(t, agenttrace.Redact(regexp.MustCompile(`\w+@example\.com`)))
+	tp.record(answering("sent"), posting(chatURL, chat("write to a@example.com")))
+	tp.replay(posting(chatURL, chat("write to b@example.com"))).Want("")
+	tp.replay(posting(chatURL, chat("write to undefined"))).Want(`
+tape.jsonl: the request on line 2 has a secret where the agent sent other text
+if the change is intended, run the test with AGENTTRACE_RECORD=1; if the text stands in for the secret, match it with agenttrace.Redact`)
 }
 
 func TestOneRequestToTwoHosts(t *testing.T) {

@@ -23,7 +23,10 @@ type turnQueue struct {
 }
 
 // A lane holds the indexes of turns that are not used up.
-type lane struct{ turns []int }
+type lane struct {
+	turns []int
+	first int // of all that it has held, by which lanes are sorted
+}
 
 func newTurnQueue(turns []Turn) *turnQueue {
 	q := &turnQueue{all: slices.Clone(turns), used: make([]int, len(turns)), lanes: map[string][]*lane{}}
@@ -46,7 +49,7 @@ func newTurnQueue(turns []Turn) *turnQueue {
 					rarest = word
 				}
 			}
-			byTexts[key] = new(lane)
+			byTexts[key] = &lane{first: i}
 			q.lanes[rarest] = append(q.lanes[rarest], byTexts[key])
 		}
 		byTexts[key].turns = append(byTexts[key].turns, i)
@@ -85,6 +88,9 @@ func (q *turnQueue) take(r *request, messages []wire.Message) int {
 		}
 		q.lanes[word], tried[word] = lanes, true
 		for _, l := range lanes {
+			if best != nil && l.first > best.turns[0] {
+				break
+			}
 			if len(l.turns) > 0 && (best == nil || l.turns[0] < best.turns[0]) && fits(q.all[l.turns[0]]) {
 				best = l
 			}

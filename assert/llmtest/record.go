@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/agenttrace/agenttrace/internal/atomicfile"
@@ -199,8 +200,8 @@ func (rec *recorder) write() error {
 
 // doubt says why the exchanges look like an accident, which must not replace a good recording, or returns "".
 func (rec *recorder) doubt(exchanges []*recording.Exchange) string {
-	if run := flag.Lookup("test.run"); run != nil && strings.Count(run.Value.String(), "/") > strings.Count(rec.t.Name(), "/") {
-		return "-run may have left out some of the test's subtests"
+	if mayOmitSubtests(rec.t) {
+		return "-run or -skip may have left out some of the test's subtests"
 	}
 	if len(exchanges) == 0 {
 		return "the test made no request"
@@ -217,7 +218,19 @@ func (rec *recorder) doubt(exchanges []*recording.Exchange) string {
 		}
 		retried[request] = true
 	}
+	// Google answers a bad key with 400, and a network that is down may answer nothing.
+	if !slices.ContainsFunc(exchanges, func(x *recording.Exchange) bool { return 0 < x.Status && x.Status < http.StatusBadRequest }) {
+		return "no request succeeded"
+	}
 	return ""
+}
+
+// mayOmitSubtests reports whether a flag of go test reaches below t.
+func mayOmitSubtests(t testing.TB) bool {
+	return slices.ContainsFunc([]string{"test.run", "test.skip"}, func(name string) bool {
+		f := flag.Lookup(name)
+		return f != nil && strings.Count(f.Value.String(), "/") > strings.Count(t.Name(), "/")
+	})
 }
 
 var accidents = []int{http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden, http.StatusRequestTimeout, http.StatusTooManyRequests}

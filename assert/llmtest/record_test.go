@@ -120,6 +120,14 @@ func TestSecretSplitAcrossAStream(t *testing.T) {
 	})
 }
 
+func TestListIsNoStream(t *testing.T) {
+	const list = `[{"text":"4000"},{"text":"1111"}]`
+	tp := newTape(t, agenttrace.Redact(regexp.MustCompile(`\d{8}`)))
+	if tp.record(answering(list), posting("https://example.com/", "")); !strings.Contains(tp.text(), list) {
+		t.Errorf("got\n%s", tp.text())
+	}
+}
+
 func TestSecretInBedrocksBase64(t *testing.T) {
 	frame := func(text string) string {
 		return string(wire.AppendFrame(nil, "chunk", fmt.Appendf(nil, `{"bytes":%q}`, base64.StdEncoding.EncodeToString([]byte(`{"text":"`+text+`"}`)))))
@@ -145,6 +153,7 @@ func TestAccidentsKeepTheOldFile(t *testing.T) {
 		"POST https://example.com/ ended in status 401" + delete:           status(401),
 		"POST https://example.com/ ended in status 503" + delete:           status(503),
 		"POST https://example.com/ ended in the error no network" + delete: func(*http.Request) (*http.Response, error) { return nil, errors.New("no network") },
+		"no request succeeded" + delete:                                    status(400),
 		"the test made no request" + delete:                                nil,
 	} {
 		tp := newTape(t)
@@ -179,6 +188,7 @@ func TestInterruptedRecording(t *testing.T) {
 	endings := map[string]func(*testing.T){
 		"pass":     func(*testing.T) {},
 		"filtered": func(*testing.T) {},
+		"omitted":  func(*testing.T) {},
 		"error":    func(t *testing.T) { t.Error("wrong") },
 		"fatal":    func(t *testing.T) { t.Fatal("wrong") },
 		"skip":     func(t *testing.T) { t.Skip("no key") },
@@ -201,6 +211,8 @@ func TestInterruptedRecording(t *testing.T) {
 		cmd := exec.Command(self, "-test.v", "-test.run=^TestInterruptedRecording$")
 		if name == "filtered" {
 			cmd.Args[2] += "/one"
+		} else if name == "omitted" {
+			cmd.Args = append(cmd.Args, "-test.skip=TestInterruptedRecording/one")
 		}
 		cmd.Env = append(os.Environ(), "AGENTTRACE_RECORD=1", "LLMTEST_ENDING="+name, "GORACE=atexit_sleep_ms=0")
 		out, _ := cmd.CombinedOutput()

@@ -10,11 +10,14 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/agenttrace/agenttrace"
 	"github.com/agenttrace/agenttrace/internal/recording"
+	"github.com/agenttrace/agenttrace/internal/redact"
 	"github.com/agenttrace/agenttrace/internal/text"
 )
 
@@ -25,7 +28,7 @@ import (
 // whatever the order of arrival, and identical requests get their answers in
 // order. Headers, credentials and the like do not count; see [Ignore] for more.
 // A request with no answer fails the test, with a diff against the nearest
-// recorded one, and is never sent.
+// recorded one, and is never sent. Answers may be left over, but not all of them.
 //
 // With AGENTTRACE_RECORD=1 in the environment, requests are sent instead. If the
 // test passes, the file is then replaced by what they got, with secrets masked.
@@ -41,7 +44,7 @@ func Replay(t testing.TB, tr *agenttrace.Tracer, path string, opts ...ReplayOpti
 		return r.open(t, tr, path, r.answer, r.finish)
 	}
 	p := new(player)
-	m := p.open(t, tr, path, p.answer, func() {})
+	m := p.open(t, tr, path, p.answer, p.finish)
 	exchanges, err := load(path)
 	var fault *recording.Error
 	switch {
@@ -53,6 +56,7 @@ func Replay(t testing.TB, tr *agenttrace.Tracer, path string, opts ...ReplayOpti
 		p.fail(err.Error())
 	default:
 		p.index = recording.NewIndex(exchanges, o.volatile, p.mask)
+		p.awaited.Store(len(exchanges) > 0)
 	}
 	return m
 }
@@ -109,6 +113,16 @@ var errFileTooLarge = fmt.Errorf("the recording is over the limit of %d GiB", re
 type player struct {
 	host
 	index *recording.Index // nil if the file could not be read
+
+	awaited atomic.Bool     // the recording has requests, and none has come
+	proven  redact.Redactor // knows the secrets that were sent as such, and no guess
+	guesses []guess         // guarded by mu
+}
+
+// A guess is a word that was taken for a secret, because the recording has a mask in its place.
+type guess struct {
+	word string
+	line int
 }
 
 const recordAgain = "if the change is intended, run the test with AGENTTRACE_RECORD=1"
@@ -118,7 +132,8 @@ func (p *player) answer(r *request) (*http.Response, error) {
 		return r.reject("llmtest: " + p.name + " could not be read")
 	}
 	sent := r.kept(p.mask)
-	recorded, next := p.index.Take(sent, p.secrets.Learn)
+	m := p.take(r, sent)
+	recorded, next := m.Recorded, m.Next
 	switch {
 	case len(recorded) == 0:
 		return p.refuse(r, "no recorded request matches", func() []string { return p.nearest(sent) })
@@ -148,6 +163,38 @@ func (p *player) answer(r *request) (*http.Response, error) {
 		header.Set("Retry-After-Ms", "0") // the SDK did retry, and need not wait again
 	}
 	return r.respond(x.Status, header, x.Answer(sent), end), nil
+}
+
+func (p *player) take(r *request, sent recording.Request) recording.Match {
+	p.awaited.Store(false)
+	p.proven.LearnRequest(r.Request, r.body)
+	m := p.index.Take(sent)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, word := range m.Secrets {
+		p.secrets.Learn(word)
+		p.guesses = append(p.guesses, guess{word, m.Recorded[min(m.Next, len(m.Recorded)-1)].Line})
+	}
+	return m
+}
+
+func (p *player) finish() {
+	p.t.Helper()
+	if p.t.Failed() || p.t.Skipped() || mayOmitSubtests(p.t) {
+		return
+	}
+	if p.awaited.Load() {
+		p.fail(noRequest)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, g := range p.guesses {
+		if !strings.Contains(p.trace.Redact(p.proven.Text(g.word)), redact.Mask) {
+			p.fail(fmt.Sprintf("the request on line %d has a secret where the agent sent other text", g.line),
+				recordAgain+"; if the text stands in for the secret, match it with agenttrace.Redact")
+			return
+		}
+	}
 }
 
 func (p *player) nearest(sent recording.Request) []string {

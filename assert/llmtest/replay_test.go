@@ -80,6 +80,13 @@ the nearest is on line 2 (- recorded, + sent):
 if the change is intended, run the test with AGENTTRACE_RECORD=1; if it varies by itself, use llmtest.Ignore or IgnoreText`)
 }
 
+// An SDK that was not given the client goes live, which must not pass for a replay.
+func TestClientNeverUsed(t *testing.T) {
+	tp := newTape(t)
+	tp.record(answering("4"), posting(chatURL, chat("2+2")))
+	tp.replay(func(context.Context, *http.Client) {}).Want("tape.jsonl: no request came; was the SDK given the model's Client?")
+}
+
 func TestJSONRPCIDs(t *testing.T) {
 	tp := newTape(t)
 	call := func(id string) string {

@@ -149,7 +149,7 @@ func (s *script) finish() {
 	requests, last := s.requests, s.last
 	s.turnMu.Unlock()
 	if last == nil {
-		left = append(left, "no request came; was the SDK given the model's Client?")
+		left = append(left, noRequest)
 	} else {
 		left = append(append(left, "the last request was "+s.address(last)), s.conversation(last)...)
 	}

@@ -35,10 +35,7 @@ func (v Volatile) essence(r Request) essence {
 	if err != nil { // a mask can spoil an address
 		u = &url.URL{Path: r.URL}
 	}
-	host := strings.ToLower(u.Host)
-	if name := strings.ToLower(u.Hostname()); name == "localhost" || net.ParseIP(name).IsLoopback() {
-		host = "localhost" // a test's server has a new port each time
-	}
+	host := steadyHost(u)
 	var body any = string(r.Body.Data)
 	if r.Body.Form == JSON {
 		if decoded, ok := match.Decode(r.Body.Data); ok {
@@ -62,6 +59,18 @@ func (v Volatile) essence(r Request) essence {
 	}
 	e.value = map[string]any{"address": v.text(address), "query": v.strip(query(u), nil), "body": v.strip(body, nil)}
 	return e
+}
+
+// steadyHost returns u's host, without the port if that is one that a test's server was given by chance.
+func steadyHost(u *url.URL) string {
+	const firstEphemeral = 10000 // on FreeBSD; other systems begin higher
+	if name := strings.ToLower(u.Hostname()); name != "localhost" && !net.ParseIP(name).IsLoopback() {
+		return strings.ToLower(u.Host)
+	}
+	if port, err := strconv.Atoi(u.Port()); err == nil && port < firstEphemeral {
+		return "localhost:" + u.Port()
+	}
+	return "localhost"
 }
 
 // query returns the parameters that are no credentials, whether those were masked or never set.
@@ -157,7 +166,7 @@ func settleCall(call map[string]any, messages []wire.Message) {
 	for key, member := range call {
 		if key == "tools" || key == "functions" || key == "toolConfig" {
 			sortTools(key, member)
-		} else if len(ids) > 0 {
+		} else {
 			settleResults(member, ids)
 		}
 	}
@@ -211,7 +220,7 @@ func settleResults(value any, ids map[string]string) {
 	}
 }
 
-// answered returns the id of the call that value is the result of, or "".
+// answered returns the id of the call that value is the result of, or "". Gemini's calls may have only a name.
 func answered(value any) string {
 	member := func(value any, key string) any {
 		members, _ := value.(map[string]any)
@@ -225,7 +234,8 @@ func answered(value any) string {
 		return text(value, "call_id")
 	}
 	return cmp.Or(text(value, "tool_call_id"), text(value, "tool_use_id"),
-		text(member(value, "functionResponse"), "id"), text(member(value, "toolResult"), "toolUseId"))
+		text(member(value, "functionResponse"), "id"), text(member(value, "functionResponse"), "name"),
+		text(member(value, "toolResult"), "toolUseId"))
 }
 
 // sortBy sorts values by the keys at the same positions.

@@ -49,7 +49,7 @@ func FuzzParse(f *testing.F) {
 		}
 		ix := NewIndex(exchanges, Volatile{}, maskWith(new(redact.Redactor)))
 		for _, x := range exchanges {
-			if recorded, next := ix.Take(x.Request, func(string) {}); next >= len(recorded) || recorded[next] != x {
+			if m := ix.Take(x.Request); m.Next >= len(m.Recorded) || m.Recorded[m.Next] != x {
 				t.Fatalf("line %d does not answer its own request", x.Line)
 			}
 			x.Answer(x.Request)
@@ -80,7 +80,7 @@ func FuzzRecord(f *testing.F) {
 		if err != nil {
 			t.Fatalf("%v in\n%s", err, file)
 		}
-		recorded, _ := NewIndex(exchanges, Volatile{}, mask).Take(x.Request, redactor.Learn)
+		recorded := NewIndex(exchanges, Volatile{}, mask).Take(x.Request).Recorded
 		if len(recorded) != 1 {
 			t.Fatalf("no match in\n%s", file)
 		}

@@ -2,13 +2,12 @@ package recording
 
 import (
 	"bytes"
+	"container/list"
 	"crypto/sha256"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/agenttrace/agenttrace/internal/match"
 	"github.com/agenttrace/agenttrace/internal/redact"
@@ -16,140 +15,130 @@ import (
 
 // An Index hands out each recorded exchange once. It is safe for concurrent use.
 type Index struct {
-	volatile  Volatile
+	groups []*group // those that leave out the least come first
+
+	mu   sync.Mutex // also guards the queues, and each group's list
+	used map[*Exchange]bool
+}
+
+// A group holds the requests that have the same credential fields masked. Those fields do not count,
+// since a test may now send none, or a stand-in that is not masked. In other requests they do.
+type group struct {
+	Volatile
 	exchanges []*Exchange
 	queues    map[[sha256.Size]byte][]*queue // for each host
-
-	mu     sync.Mutex
-	used   map[*Exchange]bool
-	masked []*queue // those whose request has a mask in it
+	masked    list.List                      // of the queues whose request has a mask in it
 }
 
 // A queue holds the exchanges of identical requests, in order.
 type queue struct {
 	essence   // with no value, unless the request has a mask in it
 	exchanges []*Exchange
-	next      int // guarded by the Index
+	next      int
 }
 
-var maskedMember = regexp.MustCompile(`"[\w.-]+":\[?"` + regexp.QuoteMeta(redact.Mask))
+func (q *queue) usedUp() bool { return q.next == len(q.exchanges) }
 
 // NewIndex returns an index of exchanges, whose requests it masks as new ones will be.
 func NewIndex(exchanges []*Exchange, v Volatile, mask Mask) *Index {
-	// Where a real credential was masked, a test may now send none, or a stand-in that is not.
-	v.Fields = slices.Clone(v.Fields)
+	ix := &Index{used: map[*Exchange]bool{}}
+	groups := map[string]*group{}
 	for _, x := range exchanges {
-		if x.Request = x.masked(mask); !bytes.Contains(x.Body.Data, []byte(redact.Mask)) {
-			continue
+		x.Request = x.masked(mask)
+		own := v.of(x.Request)
+		name := strings.Join(own.Fields, " ")
+		if groups[name] == nil {
+			groups[name] = &group{Volatile: own, queues: map[[sha256.Size]byte][]*queue{}}
+			ix.groups = append(ix.groups, groups[name])
 		}
-		for _, member := range maskedMember.FindAll(x.Body.Data, -1) {
-			name, _, _ := bytes.Cut(member[1:], []byte(`"`))
-			if name := string(name); !slices.Contains(v.Fields, name) && hidden(`{"`+name+`":"`+probe+`"}`) {
-				v.Fields = append(v.Fields, name)
-			}
-		}
+		groups[name].add(x)
 	}
-
-	ix := &Index{volatile: v, exchanges: exchanges, queues: map[[sha256.Size]byte][]*queue{}, used: map[*Exchange]bool{}}
-	for _, x := range exchanges {
-		e := v.essence(x.Request)
-		key := e.key()
-		i := slices.IndexFunc(ix.queues[key], func(q *queue) bool { return q.host == e.host })
-		if i < 0 {
-			q := &queue{essence: e}
-			if bytes.Contains(x.Body.Data, []byte(redact.Mask)) || strings.Contains(x.URL, redact.Mask) {
-				ix.masked = append(ix.masked, q)
-			} else {
-				q.value = nil
-			}
-			i, ix.queues[key] = len(ix.queues[key]), append(ix.queues[key], q)
-		}
-		q := ix.queues[key][i]
-		q.exchanges = append(q.exchanges, x)
-	}
+	slices.SortStableFunc(ix.groups, func(a, b *group) int { return len(a.Fields) - len(b.Fields) })
 	return ix
+}
+
+var maskedMember = regexp.MustCompile(`"([\w.-]+)":\[?"` + regexp.QuoteMeta(redact.Mask))
+
+// of returns v with the credential fields that are masked in r.
+func (v Volatile) of(r Request) Volatile {
+	if !bytes.Contains(r.Body.Data, []byte(redact.Mask)) {
+		return v
+	}
+	var names []string
+	for _, member := range maskedMember.FindAllSubmatch(r.Body.Data, -1) {
+		names = append(names, string(member[1]))
+	}
+	slices.Sort(names)
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !hidden(`{"` + name + `":"` + probe + `"}`) })
+	v.Fields = slices.Concat(v.Fields, names)
+	return v
+}
+
+func (g *group) add(x *Exchange) {
+	g.exchanges = append(g.exchanges, x)
+	e := g.essence(x.Request)
+	key := e.key()
+	i := slices.IndexFunc(g.queues[key], func(q *queue) bool { return q.host == e.host })
+	if i < 0 {
+		q := &queue{essence: e}
+		if bytes.Contains(x.Body.Data, []byte(redact.Mask)) || strings.Contains(x.URL, redact.Mask) {
+			g.masked.PushBack(q)
+		} else {
+			q.value = nil
+		}
+		i, g.queues[key] = len(g.queues[key]), append(g.queues[key], q)
+	}
+	q := g.queues[key][i]
+	q.exchanges = append(q.exchanges, x)
 }
 
 func (e essence) key() [sha256.Size]byte { return sha256.Sum256([]byte(match.Key(e.value))) }
 
-// Take returns the exchanges recorded for r, and the position of the one to answer it with, which it uses up.
-// The position is past the end if there is none left.
-// learn is given any secrets of r that only the recording knew to mask.
-func (ix *Index) Take(r Request, learn func(secret string)) (recorded []*Exchange, next int) {
-	e := ix.volatile.essence(r)
-	queues := ix.queues[e.key()]
+// A Match is what a recording has for a request.
+type Match struct {
+	Recorded []*Exchange // of identical requests; empty for a miss
+	Next     int         // the position of the one to answer with; past the end if none is left
+	Secrets  []string    // the request's words where the recording has masks; it is a match only if they are secrets
+}
+
+// Take finds the exchanges recorded for r, and uses one up.
+func (ix *Index) Take(r Request) Match {
+	essences := make([]essence, len(ix.groups))
+	for i, g := range ix.groups {
+		essences[i] = g.essence(r)
+		if q := essences[i].choose(g.queues[essences[i].key()]); q != nil {
+			ix.mu.Lock()
+			defer ix.mu.Unlock()
+			return ix.take(q, nil)
+		}
+	}
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	if queues == nil {
-		queues = ix.throughMasks(e, learn)
-	}
-	i := slices.IndexFunc(queues, func(q *queue) bool { return q.host == e.host })
-	if i < 0 {
-		// A model's host is a setting of the machine, unless it is another provider's or the agent calls several.
-		if i = 0; len(queues) != 1 || e.provider != "" && queues[0].provider != "" && e.provider != queues[0].provider {
-			return nil, 0
+	for i, g := range ix.groups {
+		queues, words := g.throughMasks(essences[i])
+		if q := essences[i].choose(queues); q != nil {
+			return ix.take(q, words)
 		}
 	}
-	q := queues[i]
-	if next = q.next; next < len(q.exchanges) {
-		q.next, ix.used[q.exchanges[next]] = next+1, true
-	}
-	return q.exchanges, next
+	return Match{}
 }
 
-// throughMasks finds the request that is e with some words masked. A recording is masked knowing all of a
-// test's secrets, and a replay may not yet have seen that a word in a prompt is a password.
-func (ix *Index) throughMasks(e essence, learn func(string)) []*queue {
-	usedUp := func(q *queue) bool { return q.next == len(q.exchanges) }
-	for len(ix.masked) > 0 && usedUp(ix.masked[0]) {
-		ix.masked = ix.masked[1:]
+func (ix *Index) take(q *queue, secrets []string) Match {
+	m := Match{q.exchanges, q.next, secrets}
+	if !q.usedUp() {
+		q.next, ix.used[q.exchanges[m.Next]] = m.Next+1, true
 	}
-	for _, q := range ix.masked {
-		var secrets []string
-		if !usedUp(q) && unmasks(q.value, e.value, &secrets) {
-			for _, secret := range secrets {
-				learn(secret)
-			}
-			return ix.queues[q.key()]
-		}
+	return m
+}
+
+// choose returns the queue for e's host, or nil. A model's host is a setting of the machine,
+// unless it is another provider's or the agent calls several.
+func (e essence) choose(queues []*queue) *queue {
+	if i := slices.IndexFunc(queues, func(q *queue) bool { return q.host == e.host }); i >= 0 {
+		return queues[i]
+	}
+	if len(queues) == 1 && (e.provider == "" || queues[0].provider == "" || e.provider == queues[0].provider) {
+		return queues[0]
 	}
 	return nil
-}
-
-// unmasks reports whether sent is recorded with a word in the place of each mask, and collects those words.
-func unmasks(recorded, sent any, words *[]string) bool {
-	same := func(a, b any) bool { return unmasks(a, b, words) }
-	switch recorded := recorded.(type) {
-	case map[string]any:
-		sent, ok := sent.(map[string]any)
-		return ok && maps.EqualFunc(recorded, sent, same)
-	case []any:
-		sent, ok := sent.([]any)
-		return ok && slices.EqualFunc(recorded, sent, same)
-	case string:
-		sent, ok := sent.(string)
-		return ok && unmasksText(recorded, sent, words)
-	}
-	return recorded == sent
-}
-
-func unmasksText(recorded, sent string, words *[]string) bool {
-	const shortest = 8 // of the secrets that a redactor learns
-	parts := strings.Split(recorded, redact.Mask)
-	sent, ok := strings.CutPrefix(sent, parts[0])
-	for i, part := range parts[1:] {
-		if !ok || len(sent) < shortest {
-			return false
-		}
-		n := shortest + strings.Index(sent[shortest:], part)
-		if i == len(parts)-2 {
-			n = len(sent) - len(part)
-		}
-		if n < shortest || strings.ContainsFunc(sent[:n], unicode.IsSpace) {
-			return false
-		}
-		*words = append(*words, sent[:n])
-		sent, ok = strings.CutPrefix(sent[n:], part)
-	}
-	return ok && sent == ""
 }

@@ -14,46 +14,49 @@ import (
 // Nearest returns the recorded exchange whose request is most like r, or nil, and the lines that differ,
 // ready for a terminal: "- " marks the recorded ones, and "+ " those of r.
 func (ix *Index) Nearest(r Request) (nearest *Exchange, diff []string) {
-	sent := ix.volatile.essence(r)
-	lines := sent.lines()
-	counts := map[string]int{}
-	for _, line := range lines {
-		counts[line]++
-	}
 	ix.mu.Lock()
 	used := maps.Clone(ix.used)
 	ix.mu.Unlock()
 
 	var best []int
-	var bestEssence essence
-	for _, x := range ix.exchanges {
-		e := ix.volatile.essence(x.Request)
-		theirs := e.lines()
-		differing, seen := len(lines)+len(theirs), map[string]int{}
-		for _, line := range theirs {
-			if seen[line]++; seen[line] <= counts[line] {
-				differing -= 2
+	var recorded, sent essence
+	for _, g := range ix.groups {
+		ours := g.essence(r)
+		lines, counts := ours.lines(), map[string]int{}
+		for _, line := range lines {
+			counts[line]++
+		}
+		for _, x := range g.exchanges {
+			theirs := g.essence(x.Request)
+			if score := distance(lines, counts, theirs.lines(), used[x]); nearest == nil || slices.Compare(score, best) < 0 {
+				nearest, best, recorded, sent = x, score, theirs, ours
 			}
-		}
-		// A request that was already made is unlikely to be the one that has changed.
-		score := []int{differing, 0, 0}
-		if used[x] {
-			score[1] = 1
-		}
-		for i := range min(len(lines), len(theirs)) {
-			score[2] -= commonPrefix(lines[i], theirs[i]) + commonSuffix(lines[i], theirs[i])
-		}
-		if nearest == nil || slices.Compare(score, best) < 0 {
-			nearest, best, bestEssence = x, score, e
 		}
 	}
 	if nearest == nil {
 		return nil, nil
 	}
-	if diff = changes(bestEssence.lines(), lines); len(diff) == 0 {
-		diff = changes([]string{"host: " + bestEssence.host}, []string{"host: " + sent.host})
+	if diff = changes(recorded.lines(), sent.lines()); len(diff) == 0 {
+		diff = changes([]string{"host: " + recorded.host}, []string{"host: " + sent.host})
 	}
 	return nearest, diff
+}
+
+// distance ranks a recorded request by how its lines differ from those sent, of which counts has the numbers.
+func distance(sent []string, counts map[string]int, recorded []string, used bool) []int {
+	score, seen := []int{len(sent) + len(recorded), 0, 0}, map[string]int{}
+	for _, line := range recorded {
+		if seen[line]++; seen[line] <= counts[line] {
+			score[0] -= 2
+		}
+	}
+	if used { // a request that was already made is unlikely to be the one that has changed
+		score[1] = 1
+	}
+	for i := range min(len(sent), len(recorded)) {
+		score[2] -= commonPrefix(sent[i], recorded[i]) + commonSuffix(sent[i], recorded[i])
+	}
+	return score
 }
 
 // lines spells each scalar on a line that begins with its path, and each line of a string on its own.

@@ -128,7 +128,9 @@ func (x *Exchange) SetResponse(status int, header http.Header, body []byte, mask
 	}
 	_, isCall := x.endpoint()
 	x.Pieces = split(header.Get("Content-Type"), body, isCall || rpcID(x.Body) != nil)
-	maskAcross(x.Pieces, mask)
+	if isCall || len(x.Pieces) > 1 { // the items of a tool's list are no stream
+		maskAcross(x.Pieces, mask)
+	}
 	for i, p := range x.Pieces {
 		x.Pieces[i] = p.masked(mask)
 	}
