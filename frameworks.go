@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"strings"
-	"sync/atomic"
 
 	"github.com/agenttrace/agenttrace/internal/eino"
 	"github.com/agenttrace/agenttrace/internal/otel"
@@ -42,140 +39,55 @@ func EinoHandler[
 	},
 ]() Handler {
 	hooksInUse.Store(true)
-	return any(&einoHandler[Info, In, Out, InStream, OutStream]{}).(Handler)
+	return any(&eino.Handler[Info, In, Out, InStream, OutStream]{Tracer: einoTracer{}}).(Handler)
 }
 
-type einoHandler[Info comparable, In, Out any, InStream interface{ Close() }, OutStream interface {
-	Recv() (Out, error)
-	Close()
-}] struct{}
+// einoTracer is the eino.Tracer of every context.
+type einoTracer struct{}
 
-type einoKey struct{}
-
-// An einoRun is the run of one component, which travels in its context.
-type einoRun struct {
-	info    any
-	span    *Span // nil if the component is no run
-	call    *eino.Call
-	claimed atomic.Bool // some callback has taken on ending it
+func (einoTracer) Traces(ctx context.Context) bool {
+	pos, _ := locate(ctx)
+	return pos.tracer != nil
 }
 
-// maxEinoChunks bounds the reading of a stream that only its reader would end.
-const maxEinoChunks = 1 << 20
-
-func (h *einoHandler[Info, In, _, _, _]) OnStart(ctx context.Context, info Info, input In) context.Context {
-	return h.start(ctx, info, input)
-}
-
-func (h *einoHandler[Info, _, _, InStream, _]) OnStartWithStreamInput(ctx context.Context, info Info, input InStream) context.Context {
-	input.Close()
-	return h.start(ctx, info, nil)
-}
-
-func (h *einoHandler[Info, _, _, _, _]) start(ctx context.Context, info Info, input any) context.Context {
+func (einoTracer) Start(ctx context.Context, call *eino.Call, input any) (context.Context, eino.Run) {
 	pos, base := locate(ctx)
-	if pos.tracer == nil {
-		return ctx
-	}
-	outer, nested := ctx.Value(einoKey{}).(*einoRun)
-	if nested && outer.info == any(info) && info != *new(Info) {
-		return ctx // a handler of ours is installed twice
-	}
-	call := eino.Begin(info)
-	if nested && outer.call.Hides(call) {
-		return context.WithValue(ctx, einoKey{}, &einoRun{info: info, call: call})
-	}
-	var given payload
-	if input != nil && !call.Input(input) {
-		given = offered(input)
-	}
-	span := pos.start(base, Kind(call.Kind()), call.Name(), 0)
-	run := &einoRun{info: info, span: span, call: call}
-	run.record(given, payload{})
-	return context.WithValue((*spanContext)(span), einoKey{}, run)
+	run := einoRun{pos.start(base, Kind(call.Kind()), call.Name(), 0), call}
+	run.record(offered(input), payload{})
+	return (*spanContext)(run.Span), run
 }
 
-// claim returns the run that a closing callback is to end, or nil.
-func (h *einoHandler[Info, _, _, _, _]) claim(ctx context.Context, info Info) *einoRun {
-	run, ok := ctx.Value(einoKey{}).(*einoRun)
-	if !ok || run.span == nil || run.info != any(info) || run.claimed.Swap(true) {
-		return nil
-	}
-	return run
+type einoRun struct {
+	*Span
+	call *eino.Call
 }
 
-func (h *einoHandler[Info, _, Out, _, _]) OnEnd(ctx context.Context, info Info, output Out) context.Context {
-	run := h.claim(ctx, info)
-	if run == nil {
-		return ctx
-	}
-	if events, ok := eino.Events(output); ok && run.call.Kind() == string(Agent) {
-		go run.follow(func() error { return run.call.Follow(events) })
-	} else if run.call.Output(output) {
-		run.end(payload{}, nil)
-	} else {
-		run.end(offered(output), nil)
-	}
-	return ctx
-}
-
-func (h *einoHandler[Info, _, _, _, _]) OnError(ctx context.Context, info Info, err error) context.Context {
-	if run := h.claim(ctx, info); run != nil {
-		run.end(payload{}, err)
-	}
-	return ctx
-}
-
-func (h *einoHandler[Info, _, _, _, OutStream]) OnEndWithStreamOutput(ctx context.Context, info Info, output OutStream) context.Context {
-	run := h.claim(ctx, info)
-	if run == nil {
-		output.Close()
-		return ctx
-	}
-	go run.follow(func() error {
-		defer output.Close()
-		for range maxEinoChunks {
-			chunk, err := output.Recv()
-			if errors.Is(err, io.EOF) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			if run.call.Chunk(chunk); run.call.Kind() == string(LLM) {
-				run.span.Chunk()
-			}
-		}
-		return fmt.Errorf("agenttrace stopped reading the stream at its limit of %d chunks", maxEinoChunks)
-	})
-	return ctx
-}
-
-// follow ends the run when read returns. Reading a stream runs the program's own
-// converters, and a panic in one must not take the process down from our goroutine.
-func (run *einoRun) follow(read func() error) {
+// Reading a stream runs the program's own converters, and a panic in one must
+// not take the process down from our goroutine.
+func (run einoRun) Follow(read func() error) {
 	err := errGoexit
 	defer func() {
 		if p := recover(); p != nil {
 			err = capturePanic(p)
 		}
-		run.end(payload{}, err)
+		run.Finish(nil, err)
 	}()
 	err = read()
 }
 
-func (run *einoRun) end(output payload, err error) {
-	run.record(payload{}, output)
-	run.span.End(&err)
+func (run einoRun) Finish(output any, err error) {
+	run.record(payload{}, offered(output))
+	run.End(&err)
 }
 
 // record stores what the callbacks have said so far, except where the component
 // has set its own on the span. The payloads are those of no known form.
-func (run *einoRun) record(input, output payload) {
-	t, said := run.span.tracer, run.call.Run()
+func (run einoRun) record(input, output payload) {
+	t, said := run.tracer, run.call.Run()
 	known := record{detail: new(detail)}
 	t.lock()
 	defer t.unlock()
-	r := run.span.rec
+	r := run.rec
 	if r.has(ended) {
 		return
 	}
@@ -203,7 +115,7 @@ func firstSet(payloads ...payload) payload {
 // ask to record it, so one that cannot be encoded is no problem, only absent.
 func offered(v any) payload {
 	p := capture(v)
-	if _, bad := p.v.(unencodable); bad {
+	if _, bad := p.v.(unencodable); bad || v == nil {
 		return payload{}
 	}
 	return p

@@ -1,4 +1,4 @@
-// Package eino reads what CloudWeGo's Eino passes to a callback handler, without importing it.
+// Package eino is a callback handler for CloudWeGo's Eino, which it does not import.
 package eino
 
 import (
@@ -29,8 +29,8 @@ type toolCall struct {
 	args     strings.Builder
 }
 
-// Begin starts a call from a *callbacks.RunInfo.
-func Begin(runInfo any) *Call {
+// begin starts a call from a *callbacks.RunInfo.
+func begin(runInfo any) *Call {
 	info := peek.Of(runInfo)
 	name, component := info.Field("Name").Text(), info.Field("Component").Text()
 	c := &Call{label: cmp.Or(name, info.Field("Type").Text()+component)}
@@ -57,9 +57,9 @@ func Begin(runInfo any) *Call {
 	return c
 }
 
-// Hides reports whether inner, which runs directly within c, is no run. The graph that ADK builds
+// hides reports whether inner, which runs directly within c, is no run. The graph that ADK builds
 // for a ChatModelAgent is Eino's business, and would stand between the agent and its tools.
-func (c *Call) Hides(inner *Call) bool {
+func (c *Call) hides(inner *Call) bool {
 	if c.prebuilt && inner.step {
 		inner.prebuilt = true
 		return true
@@ -73,9 +73,9 @@ func (c *Call) Kind() string { return c.run.Kind }
 // Name returns the model that is called, if that is known, and otherwise the component's name.
 func (c *Call) Name() string { return cmp.Or(c.run.Model, c.label) }
 
-// Input takes a callbacks.CallbackInput: a component's own struct, or the plain argument of its
+// input takes a callbacks.CallbackInput: a component's own struct, or the plain argument of its
 // method. It reports whether the input is of a form that it knows.
-func (c *Call) Input(input any) bool {
+func (c *Call) input(input any) bool {
 	in := peek.Of(input)
 	switch c.run.Kind {
 	case tracefile.LLM:
@@ -102,9 +102,9 @@ func (c *Call) Input(input any) bool {
 	return false
 }
 
-// Output takes a callbacks.CallbackOutput, or one chunk of a stream of them, and reports whether it is
+// output takes a callbacks.CallbackOutput, or one chunk of a stream of them, and reports whether it is
 // of a form that it knows.
-func (c *Call) Output(output any) bool {
+func (c *Call) output(output any) bool {
 	out := peek.Of(output)
 	switch c.run.Kind {
 	case tracefile.LLM, tracefile.Embedding:
@@ -112,7 +112,7 @@ func (c *Call) Output(output any) bool {
 		message := out.Field("Message").Or(out)
 		meta := message.Field("ResponseMeta")
 		c.usage(out.Field("TokenUsage").Or(meta.Field("Usage")).Or(meta.Field("TokenUsage")))
-		c.Message(message)
+		c.message(message)
 		return true
 	case tracefile.Tool:
 		c.text.WriteString(out.Field("Response").Or(out).Text())
@@ -130,11 +130,11 @@ func (c *Call) Output(output any) bool {
 	return false
 }
 
-// Chunk takes one chunk of a stream. Of a component whose forms are not known, it joins text and messages.
-func (c *Call) Chunk(chunk any) {
-	if !c.Output(chunk) {
+// chunk takes one chunk of a stream. Of a component whose forms are not known, it joins text and messages.
+func (c *Call) chunk(chunk any) {
+	if !c.output(chunk) {
 		c.text.WriteString(peek.Of(chunk).Text())
-		c.Message(peek.Of(chunk))
+		c.message(peek.Of(chunk))
 	}
 }
 
@@ -154,8 +154,8 @@ func (c *Call) usage(u peek.Value) {
 	raise(&c.run.Usage.Reasoning, "CompletionTokensDetails", "ReasoningTokens")
 }
 
-// Message adds a schema.Message or AgenticMessage, or a piece of one, to the reply.
-func (c *Call) Message(m peek.Value) {
+// message adds a schema.Message or AgenticMessage, or a piece of one, to the reply.
+func (c *Call) message(m peek.Value) {
 	role := m.Field("Role")
 	if !role.Exists() {
 		return
@@ -201,7 +201,7 @@ func (c *Call) toolCall(index, id, function peek.Value) {
 	call.args.WriteString(function.Field("Arguments").Text())
 }
 
-func (c *Call) message() tracefile.Message {
+func (c *Call) turn() tracefile.Message {
 	m := c.reply
 	m.Role, m.Content = cmp.Or(m.Role, "assistant"), c.text.String()
 	for _, call := range c.calls {
@@ -216,7 +216,7 @@ func (c *Call) Run() *tracefile.Run {
 	r.Name = c.Name()
 	switch {
 	case c.hasReply:
-		r.Reply = []tracefile.Message{c.message()}
+		r.Reply = []tracefile.Message{c.turn()}
 	case r.Kind == tracefile.Tool:
 		r.Output = payload(c.text.String())
 	case c.text.Len() > 0:
@@ -237,8 +237,8 @@ func turns(m peek.Value) (list []tracefile.Message) {
 		}
 	}
 	var one Call
-	if one.Message(m); one.hasReply && (list == nil || one.text.Len() > 0) {
-		list = append(list, one.message())
+	if one.message(m); one.hasReply && (list == nil || one.text.Len() > 0) {
+		list = append(list, one.turn())
 	}
 	return list
 }
@@ -277,15 +277,12 @@ func payload(text string) []byte {
 	return jsonscan.AppendString(nil, text)
 }
 
-// Events returns the iterator that an ADK agent hands over as it begins, in place of an output.
-func Events(output any) (peek.Value, bool) {
-	events := peek.Of(output).Field("Events")
-	return events, events.Exists()
-}
+// eventsOf returns the iterator that an ADK agent hands over as it begins, in place of an output.
+func eventsOf(output any) peek.Value { return peek.Of(output).Field("Events") }
 
-// Follow reads an agent's events to their end, keeps the last whole message as its output, and returns
+// follow reads an agent's events to their end, keeps the last whole message as its output, and returns
 // the first error.
-func (c *Call) Follow(events peek.Value) (err error) {
+func (c *Call) follow(events peek.Value) (err error) {
 	var last peek.Value
 	for event := events.Result("Next"); event.Exists(); event = events.Result("Next") {
 		if err == nil {
@@ -297,6 +294,6 @@ func (c *Call) Follow(events peek.Value) (err error) {
 			last = output.Field("Message")
 		}
 	}
-	c.Message(last)
+	c.message(last)
 	return err
 }
