@@ -17,8 +17,9 @@ import (
 const (
 	hooked       flags = 1 << 31 // the record has a role
 	modelUnknown flags = 1 << 30 // a model call named after its component, for want of the model's name
+	cutShort     flags = 1 << 29 // a call on the wire whose reply ended before its final count
 
-	roleShift       = 27
+	roleShift       = 26
 	roleBits  flags = 7 << roleShift
 )
 
@@ -60,7 +61,7 @@ func arrange(runs []*record) []*record {
 	}
 	otel.Arrange(nodes)
 
-	copied := make([]bool, len(runs))
+	copied, children := make([]bool, len(runs)), make([]int32, len(runs))
 	edit := func(i int) *record {
 		if !copied[i] {
 			copied[i], runs[i] = true, runs[i].clone()
@@ -88,8 +89,16 @@ func arrange(runs []*record) []*record {
 			changed.flags ^= hasUsage
 			changed.detail.usage = Usage(*cmp.Or(n.Usage, new(tracefile.Usage)))
 		}
-		if r.has(observed) && r.kind.isModel() && n.Parent >= 0 && runs[n.Parent].has(modelUnknown) {
-			edit(n.Parent).name = r.name
+		if n.Parent >= 0 {
+			children[n.Parent]++
+		}
+	}
+	for i, r := range runs {
+		if !r.has(observed) || !r.kind.isModel() {
+			continue
+		}
+		for p := nodes[i].Parent; p >= 0 && runs[p].has(hooked) && runs[p].kind == r.kind; p = nodes[p].Parent {
+			edit(p).deferTo(r, children[p] == 1)
 		}
 	}
 	kept := runs[:0]
@@ -125,6 +134,39 @@ func hookNodes(runs []*record) []otel.Node {
 		}
 	}
 	return nodes
+}
+
+// deferTo corrects a hook's model call by one that it made on the wire, which may be its only one.
+func (r *record) deferTo(call *record, only bool) {
+	if r.has(modelUnknown) {
+		r.name = call.name
+	}
+	r.caller = cmp.Or(r.caller, call.caller)
+	if call.has(cutShort) { // the hook's figures are a running count, which would pass for the bill
+		r.flags &^= hasUsage | hasCost
+		r.detail.usage, r.detail.cost = Usage{}, 0
+	}
+	if only && call.has(failed) { // a span may say no more than "503"
+		r.detail.ensureExtra().err = call.rare().err
+	}
+}
+
+// releaseSpans ends the OpenTelemetry spans of the model call at pos, which was cancelled. An SDK
+// leaves its span open when the program drops a stream. If the span does end, it still has its say.
+func (pos position) releaseSpans() {
+	if pos.span == nil {
+		return
+	}
+	t := pos.tracer
+	t.lock()
+	defer t.unlock()
+	for i, ok := t.find(pos.span.rec.id); ok; i, ok = t.find(t.runs[i].parent) {
+		r := t.runs[i]
+		if !r.has(hooked) || !r.kind.isModel() || r.read().textID == "" || !r.isOpen() {
+			return
+		}
+		t.finish(r, t.now())
+	}
 }
 
 // absorb adds to a tool run what another view of the same call showed.

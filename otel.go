@@ -133,10 +133,11 @@ func (p *spanProcessor[_, ReadOnly]) OnEnd(s ReadOnly) {
 	}
 	run, role := mapSpan(s)
 	t.lock()
-	if r := open.within.span.rec; !r.has(ended) {
+	if r := t.edit(open.within.span.rec.id); r != nil {
 		t.fill(r, run)
-		r.setRole(role)
-		t.finish(r, run.End.UnixNano())
+		if r.setRole(role); r.isOpen() {
+			t.finish(r, run.End.UnixNano())
+		}
 	}
 	t.unlock()
 }

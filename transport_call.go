@@ -212,7 +212,9 @@ func (c *modelCall) finish(reply wire.Reply) {
 		if reply.HasUsage {
 			r.flags |= hasUsage
 		}
-		r.flags |= costFlags
+		if r.flags |= costFlags; reply.CutShort {
+			r.flags |= cutShort
+		}
 		d.output, d.model, d.usage, d.cost, x.billing = output, reply.Model, usage, cost, &billing
 		c.noteChunks(x, reply.Chunks)
 		if reply.Unread != "" {
@@ -220,6 +222,9 @@ func (c *modelCall) finish(reply wire.Reply) {
 		}
 	})
 	c.span.End(&reply.Err)
+	if reply.CutShort && c.req.Context().Err() != nil {
+		c.pos.releaseSpans()
+	}
 }
 
 // bill returns the call's usage, and its cost where that is not simply the usage at the model's price.

@@ -171,6 +171,7 @@ func (d *Decoder) End(cause error) {
 	// A running count would pass for the bill. Only the provider's own error makes it the final one.
 	if !d.settled && d.failure == "" {
 		d.Usage, d.HasUsage, d.Cost, d.HasCost = Usage{}, false, 0, false
+		d.CutShort = !d.done && (d.Err != nil || errors.Is(cause, ErrClosed))
 	}
 	switch {
 	case d.Unread != "":

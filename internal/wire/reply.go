@@ -36,8 +36,9 @@ type Reply struct {
 	Cost     float64  // as the response states it
 	HasCost  bool
 
-	Err    error  // why the call failed
-	Unread string // what could not be read or kept, whether or not the call failed
+	CutShort bool   // the body ended, or was left, before the final count
+	Err      error  // why the call failed
+	Unread   string // what could not be read or kept, whether or not the call failed
 }
 
 // Advice is the work of another model that the provider consulted during the call.

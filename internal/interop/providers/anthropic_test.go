@@ -39,6 +39,17 @@ var claude = sdk{
 	},
 }
 
+// The SDK makes a GenAI span of each call itself.
+var claudeWithSpans = func() sdk {
+	s := claude
+	s.name += " with its own spans"
+	s.connect = func(_ *testing.T, hc *http.Client, url string) client {
+		return claudeClient(anthropic.NewClient(
+			option.WithoutEnvironmentDefaults(), option.WithHTTPClient(hc), option.WithBaseURL(url), option.WithAPIKey(apiKey), option.WithTracerProvider(provider())))
+	}
+	return s
+}()
+
 var claudeOnBedrock = sdk{
 	name: "anthropic-sdk-go on Bedrock", say: claudeSay, call: claudeCall,
 	streamType: eventStream, stream: startWith(3, invokeChunks(claudeEvents)),

@@ -70,7 +70,7 @@ func (w workload) caller(b *testing.B, rt http.RoundTripper) func(context.Contex
 }
 
 func tracedContext(b *testing.B) context.Context {
-	tr := agenttrace.New(agenttrace.MaxRuns(100))
+	tr := agenttrace.New(agenttrace.MaxRuns(100), agenttrace.Callers()) // as in a test, which costs more
 	b.Cleanup(func() {
 		if got := tr.Snapshot().Runs(agenttrace.Filter{}).Totals(); got.Runs == 0 || got.Usage.Input != 100*got.Runs {
 			b.Errorf("recorded %+v", got)

@@ -1,16 +1,22 @@
 package providers
 
 import (
+	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/openai/openai-go/v3"
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/genai"
 
 	"github.com/agenttrace/agenttrace"
@@ -24,19 +30,31 @@ type scene struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	span   *agenttrace.Span // around the call, or nil
+	otel   trace.Span       // around the call, or one that does nothing
 }
 
-// eachSDK plays a scene with each SDK, bare and then inside a span that reports the same call.
+var provider = sync.OnceValue(func() *sdktrace.TracerProvider {
+	p := sdktrace.NewTracerProvider()
+	agenttrace.AddSpanProcessor(p, trace.SpanFromContext)
+	return p
+})
+
+// eachSDK plays a scene with each SDK, bare and then inside each sort of span that reports the same call.
 func eachSDK(t *testing.T, spanKind agenttrace.Kind, play func(scene)) {
-	for _, s := range []sdk{openAIChat, openAIResponses, goOpenAI, claude, claudeOnBedrock, gemini, converse} {
-		for _, setting := range []string{"bare", "in a span"} {
+	for _, s := range []sdk{openAIChat, openAIResponses, goOpenAI, claude, claudeWithSpans, claudeOnBedrock, gemini, geminiOnVertex, converse} {
+		for _, setting := range []string{"bare", "in a span", "in an OpenTelemetry span"} {
 			t.Run(s.name+"/"+setting, func(t *testing.T) {
 				t.Parallel()
 				sc := scene{T: t, sdk: s, tracer: agenttrace.New(agenttrace.Callers(), agenttrace.WithPrice(model, agenttrace.Price{Input: 1e4, Output: 1e4}))}
 				sc.ctx, sc.cancel = context.WithCancel(agenttrace.NewContext(t.Context(), sc.tracer))
 				defer sc.cancel()
-				if setting != "bare" {
+				sc.otel = trace.SpanFromContext(sc.ctx)
+				switch setting {
+				case "in a span":
 					sc.ctx, sc.span = agenttrace.Start(sc.ctx, spanKind, model)
+				case "in an OpenTelemetry span":
+					operation := map[agenttrace.Kind]string{agenttrace.LLM: "chat", agenttrace.Agent: "invoke_agent"}[spanKind]
+					sc.ctx, sc.otel = provider().Tracer("test").Start(sc.ctx, model, trace.WithAttributes(attribute.String("gen_ai.operation.name", operation)))
 				}
 				play(sc)
 			})
@@ -48,6 +66,7 @@ func eachSDK(t *testing.T, spanKind agenttrace.Kind, play func(scene)) {
 func (s scene) runs(n int) agenttrace.Runs {
 	s.Helper()
 	s.span.End(nil)
+	s.otel.End()
 	trace := s.tracer.Snapshot()
 	runs := trace.Runs(agenttrace.Filter{Kind: agenttrace.LLM, Name: model})
 	if len(runs) != n || len(trace.Problems()) > 0 || strings.Contains(trace.String(), apiKey) {
@@ -63,6 +82,7 @@ func (s scene) answered(text string, err error) agenttrace.Run {
 		s.Fatalf("the SDK gave %q, %v", text, err)
 	}
 	s.span.SetUsage(agenttrace.Usage{Input: 100, Output: 20})
+	s.otel.SetAttributes(attribute.Int("gen_ai.usage.input_tokens", 100), attribute.Int("gen_ai.usage.output_tokens", 20))
 	runs := s.runs(1)
 	if got := runs.Totals(); got.Usage.Input != 100 || got.Usage.Output != 20 || got.Cost != 1.2 || got.Errors != 0 {
 		s.Errorf("got %+v", got)
@@ -77,7 +97,8 @@ func (s scene) answered(text string, err error) agenttrace.Run {
 func (s scene) cutShort() {
 	s.Helper()
 	s.span.End(nil)
-	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
+	s.otel.End()
+	ctx, cancel := context.WithTimeout(s.Context(), 20*time.Second)
 	defer cancel()
 	if err := s.tracer.Wait(ctx); err != nil {
 		s.Fatal(err)
@@ -189,6 +210,35 @@ func TestAbandonedStream(t *testing.T) {
 	})
 }
 
+func TestCompressedReply(t *testing.T) {
+	eachSDK(t, agenttrace.LLM, func(s scene) {
+		s.answered(s.serve(s.T, func(w http.ResponseWriter, r *http.Request) {
+			if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+				s.Error("the SDK does not accept gzip")
+			}
+			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("Content-Encoding", "gzip")
+			zip := gzip.NewWriter(w)
+			_, _ = io.WriteString(zip, s.say)
+			_ = zip.Close()
+		}).ask(s.ctx, nil))
+	})
+}
+
+func TestBrokenStream(t *testing.T) {
+	eachSDK(t, agenttrace.LLM, func(s scene) {
+		// Not every SDK reports the break.
+		_ = s.serve(s.T, func(w http.ResponseWriter, r *http.Request) {
+			streaming(s.streamType, s.stream[:1], false)(w, r)
+			panic(http.ErrAbortHandler)
+		}).stream(s.ctx, func(string) bool { return true })
+		runs := s.runs(1)
+		if got := runs.Totals(); got.Errors != 1 || got.Uncosted != 1 || got.Usage.Input != 0 || !strings.Contains(runs[0].Meta()["unread"], "cut off") {
+			s.Errorf("got %+v for %s", got, runs[0])
+		}
+	})
+}
+
 func TestEmbeddings(t *testing.T) {
 	for body, embed := range map[string]func(context.Context, *http.Client, string) error{
 		`{"data":[{"embedding":[0.5,1]}],"usage":{"prompt_tokens":8,"total_tokens":8}}`: func(ctx context.Context, hc *http.Client, url string) error {
@@ -197,7 +247,7 @@ func TestEmbeddings(t *testing.T) {
 			return err
 		},
 		`{"embeddings":[{"values":[0.5,1]}],"usageMetadata":{"promptTokenCount":8}}`: func(ctx context.Context, hc *http.Client, url string) error {
-			_, err := newGenAI(t, hc, url).Models.EmbedContent(ctx, model, genai.Text("tides"), nil)
+			_, err := newGenAI(t, hc, url, genai.BackendGeminiAPI).Models.EmbedContent(ctx, model, genai.Text("tides"), nil)
 			return err
 		},
 	} {
