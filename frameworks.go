@@ -57,27 +57,53 @@ func (einoTracer) Start(ctx context.Context, call *eino.Call, input any) (contex
 	return (*spanContext)(run.Span), run
 }
 
+func (einoTracer) Parallel(ctx context.Context) context.Context { return Parallel(ctx) }
+
 type einoRun struct {
 	*Span
 	call *eino.Call
 }
 
-// Reading a stream runs the program's own converters, and a panic in one must
-// not take the process down from our goroutine.
 func (run einoRun) Follow(read func() error) {
-	err := errGoexit
-	defer func() {
-		if p := recover(); p != nil {
-			err = capturePanic(p)
-		}
-		run.Finish(nil, err)
+	t := run.tracer
+	t.lock()
+	handedOver := t.tick()
+	t.unlock()
+	go func() {
+		err := errGoexit
+		// Reading a stream runs the program's own converters, and a panic in one must not take the process down.
+		defer func() {
+			if p := recover(); p != nil {
+				err = capturePanic(p)
+			}
+			run.finish(nil, err, handedOver)
+		}()
+		err = read()
 	}()
-	err = read()
 }
 
-func (run einoRun) Finish(output any, err error) {
+func (run einoRun) Finish(output any, err error) { run.finish(output, err, 0) }
+
+// finish ends the run. handedOver, if not zero, is the store's clock when its stream was handed over.
+func (run einoRun) finish(output any, err error, handedOver int64) {
 	run.record(payload{}, offered(output))
-	run.End(&err)
+	var failure *runError
+	if err != nil {
+		failure = captureError(err)
+	}
+	t, r := run.tracer, run.rec
+	t.lock()
+	defer t.unlock()
+	if r.has(ended) {
+		return
+	}
+	if failure != nil {
+		r.flags |= failed
+		t.extraOf(r).err = failure
+	}
+	if t.finish(r, t.now()); handedOver != 0 {
+		r.flags, r.endOrder = r.flags|followed, handedOver
+	}
 }
 
 // record stores what the callbacks have said so far, except where the component

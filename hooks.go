@@ -18,8 +18,9 @@ const (
 	hooked       flags = 1 << 31 // the record has a role
 	modelUnknown flags = 1 << 30 // a model call named after its component, for want of the model's name
 	cutShort     flags = 1 << 29 // a call on the wire whose reply ended before its final count
+	followed     flags = 1 << 28 // ended by a goroutine of ours, at a moment that says nothing of the program's order
 
-	roleShift       = 26
+	roleShift       = 25
 	roleBits  flags = 7 << roleShift
 )
 
@@ -99,6 +100,12 @@ func arrange(runs []*record) []*record {
 		}
 		for p := nodes[i].Parent; p >= 0 && runs[p].has(hooked) && runs[p].kind == r.kind; p = nodes[p].Parent {
 			edit(p).deferTo(r, children[p] == 1)
+		}
+	}
+	// A followed run counts as ended when it handed its stream over, or with the last thing it called.
+	for i, r := range slices.Backward(runs) {
+		if p := above[i]; p >= 0 && runs[p].has(followed) && r.has(ended) && r.endOrder > runs[p].endOrder {
+			edit(p).endOrder = runs[i].endOrder
 		}
 	}
 	kept := runs[:0]

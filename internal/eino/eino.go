@@ -17,6 +17,7 @@ type Call struct {
 	label    string // the name, unless a model's turns up
 	step     bool   // a graph, or a node that is no model, tool or the like
 	prebuilt bool   // ADK's ChatModelAgent
+	fansOut  bool   // what it calls runs side by side
 	hasReply bool
 	reply    tracefile.Message
 	text     strings.Builder
@@ -47,8 +48,9 @@ func begin(runInfo any) *Call {
 		c.run.Kind = tracefile.Prompt
 	case "Agent", "AgenticAgent":
 		c.run.Kind, c.prebuilt = tracefile.Agent, info.Field("Type").Text() == "ChatModel"
+		c.fansOut = info.Field("Type").Text() == "Parallel"
 	case "ToolsNode", "AgenticToolsNode", "Passthrough":
-		c.run.Kind, c.step = tracefile.Chain, true
+		c.run.Kind, c.step, c.fansOut = tracefile.Chain, true, true
 	default:
 		if c.step = true; name == "" { // only what the program named can be its agent
 			c.run.Kind = tracefile.Chain

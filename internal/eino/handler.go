@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/agenttrace/agenttrace/internal/tracefile"
@@ -15,13 +17,14 @@ import (
 type Tracer interface {
 	Traces(context.Context) bool
 	Start(ctx context.Context, call *Call, input any) (context.Context, Run)
+	Parallel(context.Context) context.Context
 }
 
 // A Run is ended once, by Finish or by Follow.
 type Run interface {
 	Chunk()
 	Finish(output any, err error)
-	// Follow calls read, and ends the run with its result.
+	// Follow calls read in a goroutine, and ends the run with its result.
 	Follow(read func() error)
 }
 
@@ -37,8 +40,30 @@ type contextKey struct{}
 type component struct {
 	info    any
 	call    *Call
-	run     Run         // nil if it is no run
+	run     Run // nil if it is no run
+	outer   *component
+	inner   sync.Map    // the components directly within it that are not claimed, as keys
 	claimed atomic.Bool // some callback has taken on ending it
+}
+
+var errPanicked = errors.New("a panic ended the component")
+
+// endInner fails the runs within c. Eino recovers from a panic without a callback for those it unwound.
+func (c *component) endInner() {
+	for key := range c.inner.Range {
+		inner := key.(*component)
+		if inner.endInner(); inner.claim() {
+			inner.run.Finish(nil, errPanicked)
+		}
+	}
+}
+
+// claim reports whether the caller is the one to end c's run.
+func (c *component) claim() bool {
+	if c.outer != nil {
+		c.outer.inner.Delete(c)
+	}
+	return !c.claimed.Swap(true) && c.run != nil
 }
 
 // maxChunks bounds the reading of a stream that only its reader would end.
@@ -63,12 +88,18 @@ func (h *Handler[Info, _, _, _, _]) start(ctx context.Context, info Info, input 
 	if nested && outer.info == any(info) && info != *new(Info) {
 		return ctx // a handler of ours is installed twice
 	}
-	c := &component{info: info, call: begin(info)}
+	c := &component{info: info, call: begin(info), outer: outer}
 	if !nested || !outer.call.hides(c.call) {
 		if input != nil && c.call.input(input) {
 			input = nil
 		}
 		ctx, c.run = h.Tracer.Start(ctx, c.call, input)
+	}
+	if nested {
+		outer.inner.Store(c, nil)
+	}
+	if c.call.fansOut {
+		ctx = h.Tracer.Parallel(ctx)
 	}
 	return context.WithValue(ctx, contextKey{}, c)
 }
@@ -76,7 +107,7 @@ func (h *Handler[Info, _, _, _, _]) start(ctx context.Context, info Info, input 
 // claim returns the component whose run a closing callback is to end, or nil.
 func claim(ctx context.Context, info any) *component {
 	c, ok := ctx.Value(contextKey{}).(*component)
-	if !ok || c.run == nil || c.info != info || c.claimed.Swap(true) {
+	if !ok || c.info != info || !c.claim() {
 		return nil
 	}
 	return c
@@ -89,7 +120,7 @@ func (*Handler[Info, _, Out, _, _]) OnEnd(ctx context.Context, info Info, output
 		return ctx
 	}
 	if events := eventsOf(output); events.Exists() && c.call.Kind() == tracefile.Agent {
-		go c.run.Follow(func() error { return c.call.follow(events) })
+		c.run.Follow(func() error { return c.call.follow(events) })
 	} else if c.call.output(output) {
 		c.run.Finish(nil, nil)
 	} else {
@@ -100,6 +131,9 @@ func (*Handler[Info, _, Out, _, _]) OnEnd(ctx context.Context, info Info, output
 
 // OnError fails a run.
 func (*Handler[Info, _, _, _, _]) OnError(ctx context.Context, info Info, err error) context.Context {
+	if c, ok := ctx.Value(contextKey{}).(*component); ok && strings.Contains(fmt.Sprint(err), "panic error: ") {
+		c.endInner()
+	}
 	if c := claim(ctx, info); c != nil {
 		c.run.Finish(nil, err)
 	}
@@ -113,7 +147,7 @@ func (*Handler[Info, _, _, _, OutStream]) OnEndWithStreamOutput(ctx context.Cont
 		output.Close()
 		return ctx
 	}
-	go c.run.Follow(func() error {
+	c.run.Follow(func() error {
 		defer output.Close()
 		for range maxChunks {
 			chunk, err := output.Recv()

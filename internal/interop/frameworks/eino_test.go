@@ -1,6 +1,7 @@
 package frameworks_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ import (
 	"github.com/openai/openai-go"
 
 	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/assert"
+	"github.com/agenttrace/agenttrace/internal/testenv"
 )
 
 func ExampleEinoHandler() {
@@ -248,6 +251,80 @@ func TestEinoADKAgent(t *testing.T) {
 		}
 		wantToolLoop(t, wantShape(t, tr, "agent:answer(llm:m-5 tool:lookup(parser:parse) llm:m-5)"))
 	})
+}
+
+func TestEinoNodePanics(t *testing.T) {
+	ctx, tr := record(t)
+	boom := compose.InvokableLambda(func(context.Context, string) (string, error) { panic("boom") })
+	chain, err := compose.NewChain[string, string]().AppendLambda(boom, compose.WithNodeName("node")).Compile(ctx, compose.WithGraphName("graph"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := chain.Invoke(ctx, ""); err == nil {
+		t.Fatal("Eino gave no error")
+	}
+	wantShape(t, tr, "agent:graph!(chain:node!)")
+}
+
+func TestEinoToolsRunSideBySide(t *testing.T) {
+	ctx, tr := record(t)
+	node, err := compose.NewToolNode(ctx, new(einoTools(t)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	chain, err := compose.NewChain[*schema.Message, []*schema.Message]().AppendToolsNode(node).Compile(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	call := schema.ToolCall{Function: schema.FunctionCall{Name: "lookup", Arguments: "{}"}}
+	if _, err := chain.Invoke(ctx, schema.AssistantMessage("", []schema.ToolCall{call, call})); err != nil {
+		t.Fatal(err)
+	}
+	if tools := settled(t, tr).Runs(agenttrace.Filter{Kind: agenttrace.Tool}); len(tools) != 2 || tools[0].Group() == 0 || tools[0].Group() != tools[1].Group() {
+		t.Errorf("want two tools in one group:\n%v", tr.Snapshot())
+	}
+}
+
+func TestEinoWorkflowAgents(t *testing.T) {
+	for _, parallel := range []bool{false, true} {
+		t.Run(fmt.Sprint("parallel ", parallel), func(t *testing.T) {
+			ctx, tr := record(t)
+			var team []adk.Agent
+			for _, name := range []string{"draft", "review"} {
+				agent, err := adk.NewChatModelAgent(ctx, &adk.ChatModelAgentConfig{Name: name, Description: name, Model: plainModel(tracedClient(), serveModel(t))})
+				if err != nil {
+					t.Fatal(err)
+				}
+				team = append(team, agent)
+			}
+			lead, err := adk.NewSequentialAgent(ctx, &adk.SequentialAgentConfig{Name: "team", Description: "Works.", SubAgents: team})
+			if parallel {
+				lead, err = adk.NewParallelAgent(ctx, &adk.ParallelAgentConfig{Name: "team", Description: "Works.", SubAgents: team})
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			events := adk.NewRunner(ctx, adk.RunnerConfig{Agent: lead, EnableStreaming: true}).Query(ctx, "hi")
+			for event, ok := events.Next(); ok; event, ok = events.Next() {
+				if event.Err != nil {
+					t.Fatal(event.Err)
+				}
+			}
+			trace := settled(t, tr)
+			assert.Always(t, trace, "agent:team -> agent:review")
+			if held := assert.Before(testenv.Fake(t), trace, "agent:draft", "agent:review"); held == parallel {
+				t.Errorf("Before gave %v for\n%v", held, trace)
+			}
+
+			var file bytes.Buffer
+			if err := trace.WriteJSON(&file); err != nil {
+				t.Fatal(err)
+			}
+			if read, err := agenttrace.Read(&file); err != nil || read.String() != trace.String() || len(read.Problems()) > 0 {
+				t.Errorf("read back %v and\n%v", err, read)
+			}
+		})
+	}
 }
 
 type einoIndex struct{}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/assert"
 )
 
 const (
@@ -130,6 +131,10 @@ func wantToolLoop(t *testing.T, trace *agenttrace.Trace) {
 	if string(tool.Input()) != args || string(tool.Output()) != `"the moon"` {
 		t.Errorf("the tool turned %s into %s", tool.Input(), tool.Output())
 	}
+	assert.Answered(t, trace)
+	assert.Costed(t, trace)
+	assert.Before(t, trace, "llm:*", "tool:lookup")
+	assert.Always(t, trace, "agent:* -> tool:lookup")
 	var roles []string
 	turns := calls[1].Messages()
 	for _, m := range turns {
