@@ -51,7 +51,13 @@ func TestConformanceCases(t *testing.T) {
 			b.shows(`[data-node="tool:add"]`, "MCP tool")
 			b.shows(`[data-node="tool:format_report"]`, "local tool")
 		},
-		"odd_names": func(b *tab) { b.shows(".node .name", "line↵break⇥tab") },
+		"odd_names": func(b *tab) {
+			b.shows(".node .name", "line↵break⇥tab")
+			b.counts("#scene.far", 1)
+			b.click("#expand", "")
+			b.counts("#scene.far", 0)
+			b.click("#expand", "")
+		},
 	}
 	for _, c := range cases {
 		t.Run(c.Name(), func(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
@@ -19,7 +21,7 @@ func TestOverview(t *testing.T) {
 	b.nodes(".node", "agent:answer llm:m-5 llm:m-new retriever:corpus tool:cite")
 	b.nodes(".node.failed", "tool:cite")
 	b.shows(".edge-label.sometimes text", "2 of 3 runs", "2 of 3 runs", "1 of 3 runs")
-	b.shows("#legend", "agent", "retriever", "llm", "tool", "in every run", "in some runs")
+	b.shows("#legend", "agent", "llm", "tool", "retriever", "in every run", "in some runs")
 	b.shows("#totals", "Runs 11", "Failed ✕ 1", "3,000 in, 150 out", "$0.005000 + unknown")
 	b.shows("#notices", "Cost unknown", "1 run of m-new")
 	b.shows("#detail", "no sources to cite", "Spend per model", "m-new 1 1,000 50 ⚠ unknown", "m-5 2 2,000 100 $0.005000")
@@ -72,10 +74,24 @@ func TestDetail(t *testing.T) {
 	b.picture("tool")
 	b.click(".row", "answer")
 	b.shows("#detail", "Called (3) 1,050 tokens, $0.002500 in all")
-	b.shows("#run-0 .tick", "0", "223 ms", "445 ms", "668 ms")
+	b.shows("#run-0 .tick", "0 200 ms 400 ms 600 ms")
 	b.counts(".span.streamed", 3)
 	b.click(".row", "no sources")
 	b.shows("#detail", "✕ failed", "Error no sources to cite")
+}
+
+func TestScaleIsRound(t *testing.T) {
+	var tr *agenttrace.Tracer
+	synctest.Test(t, func(*testing.T) {
+		tr = agenttrace.New()
+		for _, took := range []time.Duration{3, 74 * time.Millisecond, 4 * time.Minute, 30 * time.Hour} {
+			step(agenttrace.NewContext(context.Background(), tr), agenttrace.Agent, "wait", 0, func(ctx context.Context, _ *agenttrace.Span) error {
+				step(ctx, agenttrace.Tool, "sleep", took, idle)
+				return nil
+			})
+		}
+	})
+	open(t, tr).shows(".tick", "0 1 ns 2 ns 0 20 ms 40 ms 60 ms 0 1 min 2 min 3 min 0 6 h 12 h 18 h 24 h")
 }
 
 func TestFilters(t *testing.T) {

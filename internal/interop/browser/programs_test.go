@@ -34,9 +34,10 @@ func pageFrom(t *testing.T, program string, args ...string) string {
 
 // The picture is docs/page.png.
 func TestResearchExample(t *testing.T) {
+	path := pageFrom(t, testenv.Program(t, "go"), "run", "./internal/examples/research")
 	b := newTab(t)
 	b.do(chromedp.EmulateViewport(1360, 860))
-	b.visit(fileURL(pageFrom(t, testenv.Program(t, "go"), "run", "./internal/examples/research")))
+	b.visit(fileURL(path))
 	b.shows("#graph-note", "12 nodes, 15 edges")
 	b.counts(".notice", 0)
 	b.tidy()

@@ -26,7 +26,37 @@ import (
 // patience bounds a wait. It is far above what a loaded machine needs.
 const patience = 2 * time.Minute
 
-// A tab is a page open in a browser of its own. The test fails if the page logs
+// The tests take turns at one browser, since starting it costs more than most of them.
+var (
+	browser     context.Context
+	stopBrowser = func() {}
+)
+
+func TestMain(m *testing.M) {
+	defer func() { stopBrowser() }()
+	m.Run()
+}
+
+func startBrowser(t testing.TB) context.Context {
+	t.Helper()
+	if browser != nil {
+		return browser
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], // chromedp adds --no-sandbox for root alone
+		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
+	process, kill := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, cancel := chromedp.NewContext(process)
+	stopBrowser = func() { cancel(); kill() }
+	if err := chromedp.Do(ctx); err != nil {
+		stopBrowser()
+		t.Fatal(err)
+	}
+	browser = ctx
+	return browser
+}
+
+// A tab is a page open in the browser. The test fails if the page logs
 // anything to the console, or asks for any address but its own.
 type tab struct {
 	t   testing.TB
@@ -38,12 +68,7 @@ type tab struct {
 
 func newTab(t testing.TB) *tab {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], // chromedp adds --no-sandbox for root alone
-		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
-	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	ctx, cancel := context.WithTimeout(startBrowser(t), 3*patience)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
@@ -218,7 +243,7 @@ func (b *tab) tidy() {
 	b.settle()
 	for _, fault := range eval[[]string](b, `{ faults() {
 		const faults = [], page = document.documentElement, detail = document.getElementById("detail");
-		const texts = all("#scene text").map((e) => [e, e.getBoundingClientRect()]);
+		const texts = all("#scene text").filter((e) => getComputedStyle(e).display !== "none").map((e) => [e, e.getBoundingClientRect()]);
 		const slack = 1.5 * document.getElementById("scene").getCTM().a; // a line's box is taller than its letters
 		texts.forEach(([a, r], i) => {
 			const box = a.parentNode.querySelector("rect").getBoundingClientRect();

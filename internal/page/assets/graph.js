@@ -53,7 +53,7 @@ function drawNode(entry) {
   const failures = errors && `✕ ${number(errors)} failed`;
   const description = [oneLine(node.name, 500), caption, failures].filter(Boolean).join(", ");
   const badgeWidth = failures && 10 + 6 * failures.length;
-  const captionWidth = box.w - 40;
+  const captionWidth = box.w - 40, nameWidth = box.w - 42, name = shortened(oneLine(node.name), nameWidth);
   entry.element = svg("g", {
     class: classes({ node: true, [kindClass(node.kind)]: true, uncalled: !calls, failed: errors }),
     transform: `translate(${box.x} ${box.y})`, role: "button", tabindex: -1, "aria-label": description, "data-node": head(node.key, 200),
@@ -63,10 +63,11 @@ function drawNode(entry) {
   svg("title", {}, description),
   svg("rect", { class: "card", width: box.w, height: box.h, rx: 7 }),
   shape(node.kind, { transform: "translate(10 13)" }),
-  svg("text", { class: "name", x: 34, y: 18 }, shortened(oneLine(node.name), box.w - 42)),
+  svg("text", { class: "name", x: 34, y: 18 }, name),
   svg("text", { class: "caption", x: 34, y: 33, textLength: caption.length * 5.5 > captionWidth ? captionWidth : null, lengthAdjust: "spacingAndGlyphs" }, caption),
   failures && svg("g", { class: "badge", transform: `translate(${box.w - badgeWidth - 6} -9)` },
     svg("rect", { width: badgeWidth, height: 14, rx: 7 }), svg("text", { x: badgeWidth / 2, y: 10.5 }, failures)));
+  entry.element.style.setProperty("--growth", clamp(nameWidth / ruler.measureText(name).width, 1, 1.4));
   return entry.element;
 }
 
@@ -83,11 +84,11 @@ function drawEdgeLabel(edge) {
 }
 
 function drawLegend(entries) {
-  const meanings = { always: "in every run", sometimes: "in some runs", back: "back-edge", overlay: "MCP" };
-  const kinds = [...new Set(entries.map(({ node }) => node.kind))];
+  const meanings = { always: "in every run", sometimes: "in some runs", back: "back-edge", overlay: "through MCP" };
   const styles = new Set(graph.edges.map(edgeStyle));
   show($("legend"),
-    kinds.map((kind) => html("li", {}, glyph(kind), kind)),
+    kindsOf(entries.map(({ node }) => node)).map((kind) => html("li", {}, glyph(kind), kind)),
+    entries.some(({ calls }) => !calls) && html("li", {}, html("span", { class: "unused" }), "unused"),
     Object.keys(meanings).filter((style) => styles.has(style)).map((style) =>
       html("li", {}, svg("svg", { class: "sample", viewBox: "0 0 30 10" }, svg("path", { class: `edge ${style}`, d: "M0 5H29" })), meanings[style])));
 }
@@ -149,6 +150,7 @@ function aim(x, y, scale) {
   Object.assign(camera, { x, y, scale });
   const width = $("graph").clientWidth / scale, height = $("graph").clientHeight / scale;
   $("scene").setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+  $("scene").classList.toggle("far", scale < 0.68); // too small to read captions, so names take their room
   fill($("map-window"), { x: -x / scale, y: -y / scale, width, height }, []);
   $("map").classList.toggle("needed", graph.drawing.width > width || graph.drawing.height > height);
 }

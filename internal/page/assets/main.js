@@ -69,7 +69,7 @@ function drawChoices() {
   }
   show($("labels"), [...labels].slice(0, mostChoices).sort().map((value) => html("option", { value })));
   $("label").hidden = !trace.runs.some((run) => run.tags || run.meta);
-  const kinds = [...new Set(trace.nodes.map((node) => node.kind))];
+  const kinds = kindsOf(trace.nodes);
   if (kinds.join() === [...$("kinds").children].map((chip) => chip.value).join()) return;
   show($("kinds"), kinds.map((kind) => html("button", { class: "chip", value: kind, click: () => refilter(() => filter.kinds.delete(kind) || filter.kinds.add(kind)) },
     glyph(kind), kind)));

@@ -46,14 +46,15 @@ const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 function duration(ns) {
   if (ns >= 60e9) {
     const seconds = Math.round(ns / 1e9), minutes = Math.floor(seconds / 60);
-    return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+    const text = minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+    return text.replace(/ 0 \w+$/, "");
   }
   const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => ns >= size * 0.9995) ?? [1, ns ? "ns" : "s"];
   return `${Number((ns / size).toPrecision(3))} ${unit}`;
 }
 
 function dollars(usd) {
-  if (usd > 0 && usd < 1e-6) return "<$0.0001";
+  if (usd > 0 && usd < 1e-6) return "<$0.000001";
   return "$" + usd.toFixed(usd === 0 || usd >= 1 ? 2 : usd >= 0.01 ? 4 : 6);
 }
 
@@ -69,6 +70,7 @@ const shapes = new Map([
   ["embedding", "M6 1.5h4V6h4.5v4H10v4.5H6V10H1.5V6H6z"],
   ["mcp", "M4.2 1.5h7.6L15.5 8l-3.7 6.5H4.2L.5 8zM8 5.5a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5z"],
 ]);
+const kindsOf = (nodes) => [...shapes.keys()].filter((kind) => nodes.some((node) => node.kind === kind));
 const kindClass = (kind) => `kind-${kind}`;
 const shape = (kind, attributes) => svg("path", { class: "shape", d: shapes.get(kind), ...attributes });
 const glyph = (kind) => svg("svg", { class: `glyph ${kindClass(kind)}`, viewBox: "0 0 16 16", role: "img", "aria-label": kind }, shape(kind));

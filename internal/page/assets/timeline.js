@@ -68,6 +68,20 @@ function span(run) {
   return [(run.began - first) / steps, run.open ? 1 : (run.ended - first + 1) / steps];
 }
 
+// The round distances between ticks, in nanoseconds: decimal up to seconds, then parts of minutes and hours.
+const tickSteps = [
+  ...Array.from({ length: 10 }, (_, power) => [1, 2, 5].map((n) => n * 10 ** power)).flat(),
+  ...[10, 15, 30, 60, 120, 300, 600, 900, 1800].map((seconds) => seconds * 1e9),
+];
+
+// drawScale rules a track at round times, and may label the lines that have room for it.
+function drawScale(track, length, labelled) {
+  const least = length / 5, hour = 3600e9;
+  const step = tickSteps.find((step) => step >= least) ?? Math.ceil(least / hour) * hour;
+  track.style.setProperty("--step", `${(100 * step) / length}%`);
+  for (let at = 0; labelled && at < 0.87 * length; at += step) track.append(html("span", { class: "tick", "aria-hidden": true }, at ? duration(at) : "0"));
+}
+
 // gist says in a few words what happened in a run.
 function gist(run) {
   const detail = trace.detail(run);
@@ -92,13 +106,13 @@ function drawRow(run) {
   twisty.style.marginLeft = `${Math.min(run.depth, deepestIndent) * 14}px`;
   const [from, to] = span(run);
   const { bounds } = run.top, timed = byTime(run), stream = timed && run.duration && trace.detail(run).stream;
-  const ticks = timed && branches && !run.parent && [0, 1, 2, 3].map((i) =>
-    html("span", { class: "tick", "aria-hidden": true }, i ? duration(((bounds.to - bounds.from) * i) / 4) : "0"));
   const title = timed ? `Starts at ${duration(run.start - bounds.from)}${stream ? `; first chunk after ${duration(stream.firstChunk)}` : ""}` : null;
   const bar = html("span", { class: classes({ span: true, streamed: stream, failed: run.failed, open: run.open }) });
   if (stream) bar.style.setProperty("--waited", `${(100 * stream.firstChunk) / run.duration}%`);
   bar.style.left = `min(${from * 100}%, 100% - 3px)`;
   bar.style.width = `${Math.max(to - from, 0) * 100}%`;
+  const track = html("span", { class: "track", title }, bar);
+  if (timed) drawScale(track, bounds.to - bounds.from, branches && !run.parent);
   return html("div", {
     id: `run-${run.index}`, role: "treeitem", "aria-level": run.depth + 1, "aria-expanded": branches ? open : null, "aria-selected": run === selection.run,
     class: classes({ row: true, [kindClass(node.kind)]: true, top: !run.parent, faded: !timeline.matching[run.index] || run.began > replay.moment?.time }),
@@ -108,7 +122,7 @@ function drawRow(run) {
     nodeLabel(node), !run.parent && trace.tops.length > 1 && html("span", { class: "ordinal" }, rootNumber(run)),
     run.blamed && html("span", { class: "blamed" }, "check failed"), html("span", { class: "gist" }, gist(run))),
   html("span", { class: classes({ time: true, warn: run.open }) }, elapsed(run)),
-  html("span", { class: "track", title }, ticks, bar));
+  track);
 }
 
 function setCollapsed(run, collapsed) {
