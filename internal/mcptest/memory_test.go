@@ -49,7 +49,7 @@ func TestOversizedReply(t *testing.T) {
 		got := sum(resp.Body)
 		runtime.ReadMemStats(&after)
 		run, allocated := only(t, tr), (after.TotalAlloc-before.TotalAlloc)/mib
-		if got != sum(padded(tc.body, size)) || run.Meta()["unread"] != tc.unread || run.Err() != nil || allocated > 80 {
+		if got != sum(padded(tc.body, size)) || run.Meta()["unread"] != tc.unread || (run.Err() != nil) != (tc.unread != "") || allocated > 80 {
 			t.Errorf("%.30s: got %s with %v after allocating %d MiB", tc.body, run, run.Meta(), allocated)
 		}
 	}

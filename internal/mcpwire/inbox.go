@@ -3,6 +3,7 @@ package mcpwire
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -25,12 +26,15 @@ type waiter struct {
 	tooLarge bool // a message that could not be read may have been the reply
 }
 
-var unreadTooLarge = fmt.Sprintf("the reply was over %d MiB", wire.MaxEvent>>20)
+var (
+	unreadTooLarge = fmt.Sprintf("the reply was over %d MiB", wire.MaxEvent>>20)
+	errTooLarge    = errors.New(unreadTooLarge + ", so the call is not known to have succeeded")
+)
 
 // giveUp ends a call whose response was not read.
 func (w *waiter) giveUp(cause error) {
 	if w.tooLarge {
-		w.end(result{}, false, Outcome{Unread: unreadTooLarge})
+		w.end(result{}, false, Outcome{Err: errTooLarge, Unread: unreadTooLarge})
 	} else {
 		w.failForNow(cause)
 	}
