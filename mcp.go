@@ -20,13 +20,18 @@ func (t *Tracer) RegisterMCP(server string, tools ...string) {
 	}
 	t.lock()
 	defer t.unlock()
-	if known, ok := t.servers[server]; ok && slices.Equal(known, tools) {
+	known, ok := t.servers[server]
+	isNew := func(tool string) bool {
+		_, found := slices.BinarySearch(known, tool)
+		return !found
+	}
+	if ok && !slices.ContainsFunc(tools, isNew) {
 		return // as it is at most of a session's calls
 	}
 	if t.servers == nil {
 		t.servers = map[string][]string{}
 	}
-	all := slices.Concat(t.servers[server], tools)
+	all := slices.Concat(known, tools)
 	slices.Sort(all)
 	t.servers[server] = slices.Compact(all)
 }

@@ -145,6 +145,22 @@ var conformance = map[string]func(world){
 			w.Errorf("got %s in %d attempts", run, run.Attempts())
 		}
 	},
+	"a call that becomes a task is one run, failed until its result is fetched": func(w world) {
+		docs := w.connect(w.ctx, "docs")
+		for _, id := range []string{"good", "bad", "forgotten", "forgotten"} {
+			_, _ = docs.call(w.ctx, "start", object{"taskId": id})
+		}
+		assert.Count(w, w.tr, "tool:start[failed]", 4)
+		for _, params := range []object{{"taskId": "good", "early": true}, {"taskId": "unknown"}, {"taskId": "bad"}, {"taskId": "good"}, {"taskId": "good"}} {
+			_, _ = docs.request(w.ctx, "tasks/result", params)
+		}
+		runs := settled(w.T, w.tr).Runs(agenttrace.Filter{Server: "docs"})
+		if len(runs) != 4 || runs[0].Err() != nil || runs[0].Attempts() != 1 || !strings.Contains(string(runs[0].Output()), "done with good") {
+			w.Fatalf("got\n%s", w.tr.Snapshot())
+		}
+		wantErr(w.T, runs[1], "done with bad")
+		wantErr(w.T, runs[2], "not fetched")
+	},
 	"starting over is another call": func(w world) {
 		docs := w.connect(w.ctx, "docs")
 		_, _ = docs.call(w.ctx, "confirm", nil)

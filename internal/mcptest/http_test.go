@@ -226,6 +226,17 @@ func TestTwoSessionsAtOneAddress(t *testing.T) {
 	wantEdges(t, tr, "mcp:docs -> tool:docs 0", "mcp:docs -> tool:search 1", "mcp:tickets -> tool:tickets 0")
 }
 
+func TestNewClientAtAnOldAddress(t *testing.T) {
+	s := &server{name: "docs", modern: true}
+	client, url := &http.Client{Transport: agenttrace.Transport(nil)}, listen(t, s.streamable(false))
+	for _, tool := range []string{"old", "new"} {
+		s.tools = []string{tool}
+		ctx, tr := assert.Record(t)
+		open(ctx, t, streamableConn(client, url), true)
+		wantEdges(t, tr, "mcp:docs -> tool:"+tool+" 0")
+	}
+}
+
 // Such a client cancels each request's context once the POST is over, long before the reply.
 func TestLegacyClientWithTimeout(t *testing.T) {
 	ctx, tr := assert.Record(t)

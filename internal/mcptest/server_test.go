@@ -54,8 +54,9 @@ type server struct {
 
 func (s *server) handle(ctx context.Context, req request) response {
 	var params struct {
-		Name, Cursor, RequestState string
-		Arguments                  json.RawMessage
+		Name, Cursor, RequestState, TaskID string
+		Early                              bool
+		Arguments                          json.RawMessage
 	}
 	_ = json.Unmarshal(encode(req.Params), &params)
 	say := func(text string) object { return object{"content": []object{{"type": "text", "text": text}}} }
@@ -72,7 +73,16 @@ func (s *server) handle(ctx context.Context, req request) response {
 		if result["tools"] = page; from+2 < len(s.tools) {
 			result["nextCursor"] = strconv.Itoa(from + 2)
 		}
+	case req.Method == "tasks/result" && params.Early:
+		return response{"2.0", req.ID, nil, &rpcError{-32603, "not yet"}}
+	case req.Method == "tasks/result":
+		result = say("done with " + params.TaskID)
+		result["isError"] = params.TaskID == "bad"
 	case req.Method != "tools/call":
+	case params.Name == "start":
+		var task object
+		_ = json.Unmarshal(params.Arguments, &task)
+		result["task"] = task
 	case params.Name == "read":
 		result = say("no such file")
 		result["isError"] = true

@@ -40,6 +40,7 @@ type Outcome struct {
 var (
 	errAborted   = errors.New("the call panicked, or its goroutine exited")
 	errNeedInput = errors.New("the server asked for more input")
+	errTask      = errors.New("the call became a task, whose result was not fetched")
 	errNoResult  = errors.New("the reply has no result")
 )
 
@@ -69,13 +70,20 @@ func (s *Server) begin(rec Recorder, method, id string, p params, redirected boo
 	if !Follows(method, rec != nil) {
 		return nil
 	}
+	if method == taskResult {
+		c := s.resume(rec, func(u unfinished) bool { return u.task != 0 && u.task == p.task })
+		if c != nil {
+			c.id = id
+		}
+		return c
+	}
 	c := &Call{server: s, rec: rec, method: method, paged: p.hasCursor, tool: p.tool}
 	if c.id = id; method != callTool {
 		return c
 	}
 	c.scope, c.request = rec.Scope(), maphash.String(seed, p.tool)^maphash.Bytes(seed, p.args)
 	before, again := s.take(func(u unfinished) bool {
-		if u.scope != c.scope || u.request != c.request {
+		if u.scope != c.scope || u.request != c.request || u.task != 0 {
 			return false
 		}
 		return u.needInput && u.asked == p.continues || !u.needInput && u.id == id
@@ -125,7 +133,9 @@ func (c *Call) Answer(resultJSON []byte) {
 		o.Err, c.needInput, c.asked = errNeedInput, true, r.asks
 		defer c.server.leave(c.unfinished)
 	case r.isTask && r.content == nil:
-		o.Unread = "the call became a task, whose result is not followed"
+		if o.Err, c.task = errTask, r.task; c.task != 0 {
+			defer c.server.leave(c.unfinished)
+		}
 	default:
 		o.Output, o.Err = r.output(), r.failure()
 	}
@@ -133,18 +143,23 @@ func (c *Call) Answer(resultJSON []byte) {
 }
 
 // Fail ends the call with an error.
-func (c *Call) Fail(err error) { c.end(result{}, false, Outcome{Err: err}) }
+func (c *Call) Fail(err error) { c.fail(err, false) }
 
 // Abort fails a call that nothing else has ended. It is for deferring.
 func (c *Call) Abort() { c.Fail(errAborted) }
 
 // failForNow fails a call whose request may be sent again, or whose reply may be resumed.
 // Waiting to see would leave the run open whenever the client gives up.
-func (c *Call) failForNow(err error) {
-	if !c.ended && c.run != nil && !errors.Is(err, context.Canceled) {
+func (c *Call) failForNow(err error) { c.fail(err, !errors.Is(err, context.Canceled)) }
+
+func (c *Call) fail(err error, mayGoOn bool) {
+	if c == nil || c.ended {
+		return
+	}
+	if c.run != nil && (mayGoOn || c.task != 0) { // a task outlives a request for its result
 		defer c.server.leave(c.unfinished)
 	}
-	c.Fail(err)
+	c.end(result{}, false, Outcome{Err: err})
 }
 
 func (c *Call) end(r result, wholeList bool, o Outcome) {
@@ -153,6 +168,12 @@ func (c *Call) end(r result, wholeList bool, o Outcome) {
 	}
 	c.ended = true
 	name, tools := c.server.learn(r, wholeList)
+	switch {
+	case isHandshake(c.method): // any tools are those of an earlier client at this address
+		tools = nil
+	case r.morePages:
+		tools = r.tools
+	}
 	// Each tracer is told anew, since the session may have begun under another, or under none.
 	if c.rec != nil && (name != "" || len(tools) > 0) {
 		c.rec.Offer(name, tools)

@@ -98,6 +98,9 @@ func (e *exchange) begin(body []byte, whole bool) {
 			e.inbox = &inbox{server: e.http.server(e.req)}
 		}
 		c := e.inbox.server.begin(e.rec, m.method, m.id, p, e.req.Response != nil)
+		if c == nil {
+			continue
+		}
 		e.calls = append(e.calls, c)
 		if e.shared {
 			e.inbox.add(e.callerContext(), c)

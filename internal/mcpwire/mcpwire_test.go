@@ -55,7 +55,7 @@ func FuzzExchange(f *testing.F) {
 	f.Add(call, `{"id":null,"error":{"code":1,"message":"m"}}`, false, true)
 	f.Add(`[`+call+`,`+call+`,{"jsonrpc":"2.0","id":"x","method":"tools/list","params":{"cursor":"c"}}]`, `[{"id":"x","result":{"tools":[{"name":"t"}]}}]`, false, false)
 	f.Add(`{"jsonrpc":"2.0","id":1,"method":"initialize"}`, `{"id":1,"result":{"serverInfo":{"name":"n"}}}`, false, false)
-	f.Add(call[:len(call)-6], `{"id":1,"result":{"task":{}}}`, false, false)
+	f.Add(call[:len(call)-6], `{"id":1,"result":{"task":{"taskId":"t"}}}`, false, false)
 	f.Fuzz(func(t *testing.T, request, reply string, events, refused bool) {
 		exchange := func(split func(io.Reader) io.Reader) []string {
 			req := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(request))
@@ -88,7 +88,7 @@ func FuzzExchange(f *testing.F) {
 func TestToolListChanges(t *testing.T) {
 	var s Server
 	for _, step := range []struct{ params, result, want string }{
-		{``, `{"tools":[{"name":"b"},{"name":"a"},null]}`, "[a b]"},
+		{``, `{"tools":[{"name":"b"},{"name":"a"},null]}`, "[b a]"},
 		{`null`, `{"tools":[{"name":"c"}],"nextCursor":null}`, "[c]"},
 		{`{}`, `{"tools":[{"name":"d"}],"nextCursor":"2"}`, "[c d]"},
 		{`{"cursor":"2"}`, `{"tools":[{"name":"e"}],"serverInfo":{"name":"one"}}`, "[c d e]"},
@@ -115,7 +115,8 @@ func TestStateIsBounded(t *testing.T) {
 	}
 
 	var s Server
-	page := []string{strings.Repeat("0", maxName+1)}
+	s.Begin(nil, listTools, nil).Answer([]byte(`{"tools":[{"name":"` + strings.Repeat("0", maxName+1) + `"}]}`))
+	var page []string
 	for i := range maxTools + 1 {
 		page = append(page, fmt.Sprint(i+1))
 		s.leave(unfinished{})

@@ -8,6 +8,7 @@ package mcpwire
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"iter"
 	"strconv"
 	"strings"
@@ -21,12 +22,13 @@ const (
 	discover   = "server/discover" // the handshake since revision 2026-07-28
 	listTools  = "tools/list"
 	callTool   = "tools/call"
+	taskResult = "tasks/result" // fetches the result of a call that became a task
 	cancelled  = "notifications/cancelled"
 )
 
 // Follows reports whether requests with this method are of use. Without a tracer, only those that describe the server are.
 func Follows(method string, traced bool) bool {
-	return isHandshake(method) || method == listTools || traced && method == callTool
+	return isHandshake(method) || method == listTools || traced && (method == callTool || method == taskResult)
 }
 
 func isHandshake(method string) bool { return method == initialize || method == discover }
@@ -97,6 +99,11 @@ func readID(s *jsonscan.Scanner) string {
 	return ""
 }
 
+// A taskKey is the hash of a task's id, which may be of any length. Zero is no task.
+type taskKey uint64
+
+func readTaskKey(s *jsonscan.Scanner) taskKey { return taskKey(maphash.Bytes(seed, s.Bytes()) | 1) }
+
 // An rpcError is the error member of a response.
 type rpcError struct {
 	code    int
@@ -136,6 +143,7 @@ type params struct {
 	args      []byte // valid JSON, or nil if the text is broken
 	hasCursor bool   // it asks for a later page
 	continues bool   // it brings what an earlier result asked for
+	task      taskKey
 	requestID string // the request that is cancelled
 }
 
@@ -155,6 +163,8 @@ func readParams(data []byte) params {
 			p.hasCursor = len(s.Bytes()) > 0
 		case "inputResponses", "requestState":
 			p.continues = p.continues || hasContent(s)
+		case "taskId":
+			p.task = readTaskKey(s)
 		case "requestId":
 			p.requestID = readID(s)
 		}

@@ -20,6 +20,7 @@ type result struct {
 	inputRequired       bool // the call must be made again
 	asks                bool // with answers, or with the server's state
 	isTask              bool // the call goes on in the background
+	task                taskKey
 }
 
 func readResult(data []byte) (r result) {
@@ -39,7 +40,7 @@ func readResult(data []byte) (r result) {
 			}
 		case "tools":
 			for range s.Array() {
-				if name := readName(s); name != "" {
+				if name := readName(s); name != "" && len(name) <= maxName && len(r.tools) < maxTools {
 					r.tools = append(r.tools, name)
 				}
 			}
@@ -58,6 +59,11 @@ func readResult(data []byte) (r result) {
 			r.asks = r.asks || hasContent(s)
 		case "task":
 			r.isTask = true
+			for key := range s.Object() {
+				if string(key) == "taskId" {
+					r.task = readTaskKey(s)
+				}
+			}
 		}
 	}
 	return r

@@ -18,7 +18,8 @@ const (
 type Server struct {
 	mu         sync.Mutex
 	name       string
-	tools      []string // sorted; replaced, never changed
+	tools      []string        // replaced or appended to, never changed
+	known      map[string]bool // the same, as a set
 	unfinished []unfinished
 }
 
@@ -28,9 +29,10 @@ type unfinished struct {
 	scope   wire.Scope
 	request uint64 // a hash of the tool's name and arguments
 
-	id        string // the request to be sent again, or its reply to be resumed
-	needInput bool   // or else a new request is awaited
-	asked     bool   // that brings what the server asked for
+	id        string  // the request to be sent again, or its reply to be resumed
+	needInput bool    // or else a new request is awaited
+	asked     bool    // that brings what the server asked for
+	task      taskKey // or else a request for this task's result
 }
 
 // Name returns the server's name, or "" if it has given none.
@@ -50,18 +52,19 @@ func (s *Server) learn(r result, wholeList bool) (name string, tools []string) {
 	defer s.mu.Unlock()
 	if r.server != "" && r.server != s.name && len(r.server) <= maxName {
 		if s.name != "" { // another server has taken over the address
-			s.tools = nil
+			s.tools, s.known = nil, nil
 		}
 		s.name = r.server
 	}
 	if wholeList {
-		s.tools = nil
+		s.tools, s.known = nil, nil
 	}
-	if page := slices.DeleteFunc(r.tools, func(tool string) bool { return len(tool) > maxName }); len(page) > 0 {
-		all := slices.Concat(s.tools, page)
-		slices.Sort(all)
-		if s.tools = slices.Compact(all); len(s.tools) > maxTools {
-			s.tools = slices.Clone(s.tools[:maxTools])
+	if s.known == nil && len(r.tools) > 0 {
+		s.known = map[string]bool{}
+	}
+	for _, tool := range r.tools {
+		if !s.known[tool] && len(s.tools) < maxTools {
+			s.known[tool], s.tools = true, append(s.tools, tool)
 		}
 	}
 	return s.name, s.tools
