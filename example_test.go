@@ -375,6 +375,22 @@ func ExampleTracer_Transport() {
 	// lost context: llm:gpt-4o was called without the traced context, so its parent is unknown
 }
 
+func ExampleTransport_mcp() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"jsonrpc":"2.0","id":1,"result":{"isError":true,"content":[{"type":"text","text":"no such file"}],
+			"_meta":{"io.modelcontextprotocol/serverInfo":{"name":"files"}}}}`)
+	}))
+	defer server.Close()
+
+	tr := agenttrace.New()
+	client := &http.Client{Transport: agenttrace.Transport(nil)} // give this to the MCP client
+
+	post(agenttrace.NewContext(context.Background(), tr), client, server.URL, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read"}}`)
+	fmt.Print(tr.Snapshot())
+	// Output:
+	// tool:read on mcp:files, ✗ no such file
+}
+
 // askModel stands in for an SDK and its provider.
 func askModel(ctx context.Context, client *http.Client) {
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -382,8 +398,11 @@ func askModel(ctx context.Context, client *http.Client) {
 	}))
 	defer provider.Close()
 
-	body := `{"model":"gpt-4o","messages":[{"role":"user","content":"What makes tides?"}]}`
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, provider.URL+"/v1/chat/completions", strings.NewReader(body))
+	post(ctx, client, provider.URL+"/v1/chat/completions", `{"model":"gpt-4o","messages":[{"role":"user","content":"What makes tides?"}]}`)
+}
+
+func post(ctx context.Context, client *http.Client, url, body string) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
 	if err != nil {
 		log.Panic(err)
 	}

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+
 	"github.com/agenttrace/agenttrace"
 	"github.com/agenttrace/agenttrace/assert"
 	"github.com/agenttrace/agenttrace/internal/testenv"
@@ -50,5 +53,13 @@ func TestReferenceServerOverStdio(t *testing.T) {
 				t.Errorf("the output is %s", out)
 			}
 		})
+	}
+}
+
+func TestStderrIsStillReachable(t *testing.T) {
+	conn := transport.NewStdio("never started", nil)
+	c := client.NewClient(agenttrace.MCPTransport[transport.RequestHandler](conn))
+	if _, ok := client.GetStderr(c); !ok {
+		t.Error("the hook hides the transport's Stderr")
 	}
 }
