@@ -63,7 +63,7 @@ func (d *Decoder) Observe(p []byte) bool {
 		return len(d.errorBody) == maxErrorBody
 	}
 	if d.split == nil {
-		if p = bytes.TrimLeft(p, " \t\r\n"); len(p) == 0 {
+		if p = trimLead(p); len(p) == 0 {
 			return false
 		}
 		d.chooseSplitter(p[0])

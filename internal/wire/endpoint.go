@@ -172,7 +172,7 @@ type Request struct {
 // only looks like a model call, such as a POST to /api/chat on an unknown host that names no model.
 func (e Endpoint) Request(body []byte) (Request, bool) {
 	r := Request{Model: e.model, Stream: e.stream || e.API == OllamaChat || e.API == OllamaGenerate}
-	s := jsonscan.NewLenient(body)
+	s := jsonscan.NewLenient(trimLead(body))
 	for key := range s.Object() {
 		switch string(key) {
 		case "model":
@@ -192,6 +192,6 @@ func (e Endpoint) Request(body []byte) (Request, bool) {
 // Messages returns the conversation in a request's body, system prompt first, as far as it can be read.
 func (e Endpoint) Messages(body []byte) []Message {
 	t := transcript{textRoom: len(body) * 2, callRoom: len(body) * callOverhead}
-	e.API.format().request(jsonscan.NewLenient(body), &t)
+	e.API.format().request(jsonscan.NewLenient(trimLead(body)), &t)
 	return t.messages()
 }

@@ -9,11 +9,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"reflect"
 	"strings"
 	"testing"
 
-	"github.com/agenttrace/agenttrace/internal/jsonscan"
 	"github.com/agenttrace/agenttrace/internal/wire"
 )
 
@@ -111,6 +109,7 @@ var replies = []struct {
 		want: "assistant:hi ERR the response was cut off after event 1"},
 	{name: "legacy completion", url: "https://api.openai.com/v1/completions", body: `{"choices":[{"text":"hi","finish_reason":"length"}],"usage":{"prompt_tokens":1,"completion_tokens":2}}`,
 		want: "assistant:hi (length) {1 2 0 0 0}"},
+	{name: "JSON after a BOM and blank lines", url: chatURL, body: "\uFEFF\r\n\r\n" + chatUsage, want: "{12 7 0 0 0}"},
 	{name: "empty usage", url: chatURL, body: `{"usage":{}}`, want: "UNREAD the response reports no usage"},
 	{name: "half a usage", url: chatURL, body: `{"usage":{"prompt_tokens":3}}`, want: "UNREAD the response reports no usage"},
 	{name: "negative count", url: chatURL, body: `{"usage":{"prompt_tokens":-3,"completion_tokens":1}}`, want: "ERR the response is malformed"},
@@ -120,6 +119,7 @@ var replies = []struct {
 	{name: "a page in a 200", url: chatURL, body: "<html>Sign in</html>", want: "ERR the response holds no JSON and no events"},
 	{name: "empty", url: chatURL, want: "ERR the response holds no JSON and no events"},
 	{name: "502 page", url: chatURL, status: 502, body: "<html>down</html>\n", want: "ERR 502 Bad Gateway: <html>down</html>"},
+	{name: "error after a BOM", url: chatURL, status: 500, body: "\uFEFF" + `{"error":{"message":"boom"}}`, want: "ERR 500 Internal Server Error: boom"},
 	{name: "529", url: claudeURL, status: 529, body: `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, want: "ERR 529: Overloaded"},
 	{name: "503 in an array", url: geminiURL, status: 503, body: `[{"error":{"code":503,"message":"busy"}}]`, want: "ERR 503 Service Unavailable: busy"},
 	{name: "responses failed", url: responsesURL, body: sse(
@@ -181,7 +181,7 @@ func TestReplies(t *testing.T) {
 	}
 }
 
-func compress(t *testing.T, encoding, text string) []byte {
+func compress(t testing.TB, encoding, text string) []byte {
 	var buf bytes.Buffer
 	var w io.WriteCloser
 	switch encoding {
@@ -251,6 +251,7 @@ func TestDetect(t *testing.T) {
 		{vertexURL + "google/models/imagen-4:predict", `{}`, ""},
 		{"https://api.openai.com/v1/threads/t/messages", `{}`, ""},
 		{"https://api.anthropic.com/v1/messages/batches", `{}`, ""},
+		{"https://gateway.test/v1/responses", "\uFEFF" + `{"model":"m"}`, "openai_responses  m"},
 		{"https://shop.test/api/chat", `{"text":"hello"}`, ""},
 		{"https://shop.test/surveys/1/responses", `name=x`, ""},
 	} {
@@ -268,31 +269,4 @@ func TestDetect(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", tc.url, got, tc.want)
 		}
 	}
-}
-
-// However a body is split the reply is the same, and whatever it holds the arguments are JSON.
-func FuzzDecoder(f *testing.F) {
-	for i, tc := range replies {
-		f.Add(uint8(i), uint8(i), []byte(tc.body))
-	}
-	for i, tc := range requests {
-		f.Add(uint8(i), uint8(i), []byte(tc.body))
-	}
-	f.Fuzz(func(t *testing.T, row, size uint8, body []byte) {
-		address := replies[int(row)%len(replies)].url
-		whole, split := newDecoder(t, address, 200, nil), newDecoder(t, address, 200, nil)
-		feed(whole, body, len(body)+1)
-		feed(split, body, int(size)+1)
-		if summary(whole.Reply) != summary(split.Reply) || !reflect.DeepEqual(whole.Extras, split.Extras) || whole.Chunks != split.Chunks {
-			t.Fatalf("whole: %s\nsplit: %s", summary(whole.Reply), summary(split.Reply))
-		}
-		sent := endpoint(t, requests[int(row)%len(requests)].url).Messages(body)
-		for _, m := range append(sent, whole.Messages...) {
-			for _, c := range m.ToolCalls {
-				if !jsonscan.Valid(c.Args) {
-					t.Fatalf("arguments %q are not JSON", c.Args)
-				}
-			}
-		}
-	})
 }

@@ -94,9 +94,10 @@ func (d *draft) readError(s *jsonscan.Scanner) {
 func (d *draft) fail(data []byte) { d.failure, d.done, d.idle = describeError(data), true, true }
 
 func describeError(data []byte) string {
+	data = trimLead(data)
 	s := jsonscan.NewLenient(data)
 	if s.Peek() == jsonscan.Array { // Gemini's streaming endpoints wrap theirs
-		s.Reset(bytes.TrimSpace(data)[1:])
+		s.Reset(data[1:])
 	}
 	if text := errorText(s); text != "" {
 		data = []byte(text)

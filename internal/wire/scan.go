@@ -2,9 +2,18 @@ package wire
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
 )
+
+// trimLead drops the white space and byte order mark that may begin a body, even a mark split between reads.
+func trimLead(p []byte) []byte {
+	for len(p) > 0 && (isSpace(p[0]) || strings.IndexByte("\uFEFF", p[0]) >= 0) {
+		p = p[1:]
+	}
+	return p
+}
 
 // Members come in any order, so the ones that say how to read the rest are looked up ahead.
 
