@@ -102,12 +102,7 @@ func arrange(runs []*record) []*record {
 			edit(p).deferTo(r, children[p] == 1)
 		}
 	}
-	// A followed run counts as ended when it handed its stream over, or with the last thing it called.
-	for i, r := range slices.Backward(runs) {
-		if p := above[i]; p >= 0 && runs[p].has(followed) && r.has(ended) && r.endOrder > runs[p].endOrder {
-			edit(p).endOrder = runs[i].endOrder
-		}
-	}
+	orderFollowed(runs, above, edit)
 	kept := runs[:0]
 	for i, r := range runs {
 		if !nodes[i].Drop {
@@ -115,6 +110,45 @@ func arrange(runs []*record) []*record {
 		}
 	}
 	return kept
+}
+
+// orderFollowed takes the lag of our goroutines out of the ends of followed runs.
+// above holds each run's parent, and edit returns a run for writing.
+func orderFollowed(runs []*record, above []int, edit func(int) *record) {
+	// In order, one ends as it hands its stream over, or with the last thing it called.
+	for i, r := range slices.Backward(runs) {
+		if p := above[i]; p >= 0 && runs[p].has(followed) && r.has(ended) && r.endOrder > runs[p].endOrder {
+			edit(p).endOrder = r.endOrder
+		}
+	}
+	// By the clock, it ends no later than the start of a run that had to wait for it.
+	latest := make(map[int]int) // the last followed run under each hook's run
+	for i, r := range runs {
+		p := above[i]
+		if p < 0 {
+			continue
+		}
+		for _, parent := range [...]int{p, above[p]} { // a tools node may lie between
+			if j, ok := latest[parent]; ok && runs[j].end > r.start && r.waitedFor(runs[j]) {
+				edit(j).end = max(r.start, runs[j].start)
+			}
+		}
+		if r.has(followed) && runs[p].has(hooked) && (r.kind == llmCode || r.kind == agentCode) {
+			latest[p] = i
+		}
+	}
+}
+
+// waitedFor reports whether r could start only when the stream of prev had been
+// read: it is a tool that prev asked for, or the next agent of a sequence.
+func (r *record) waitedFor(prev *record) bool {
+	if prev.endOrder > r.order {
+		return false
+	}
+	if prev.kind == agentCode {
+		return r.kind == agentCode && r.parent == prev.parent && r.group == 0
+	}
+	return r.kind == toolCode && slices.ContainsFunc(prev.toolCalls(), func(c ToolCall) bool { return c.Name == r.name })
 }
 
 func hookNodes(runs []*record) []otel.Node {
@@ -152,6 +186,9 @@ func (r *record) deferTo(call *record, only bool) {
 	if call.has(cutShort) { // the hook's figures are a running count, which would pass for the bill
 		r.flags &^= hasUsage | hasCost
 		r.detail.usage, r.detail.cost = Usage{}, 0
+	}
+	if only && r.has(followed) && call.has(ended) {
+		r.end = call.end
 	}
 	if only && call.has(failed) { // a span may say no more than "503"
 		r.detail.ensureExtra().err = call.rare().err

@@ -196,9 +196,11 @@ func (r Run) Messages() []Message {
 }
 
 // ToolCalls returns the tools that the model asked for in its reply.
-func (r Run) ToolCalls() []ToolCall {
+func (r Run) ToolCalls() []ToolCall { return r.rec().toolCalls() }
+
+func (r *record) toolCalls() []ToolCall {
 	var calls []ToolCall
-	for _, m := range r.rec().read().output.messages("assistant") {
+	for _, m := range r.read().output.messages("assistant") {
 		calls = append(calls, m.ToolCalls...)
 	}
 	return calls

@@ -297,9 +297,12 @@ func TestEinoWorkflowAgents(t *testing.T) {
 				}
 				team = append(team, agent)
 			}
-			lead, err := adk.NewSequentialAgent(ctx, &adk.SequentialAgentConfig{Name: "team", Description: "Works.", SubAgents: team})
+			var lead adk.Agent
+			var err error
 			if parallel {
 				lead, err = adk.NewParallelAgent(ctx, &adk.ParallelAgentConfig{Name: "team", Description: "Works.", SubAgents: team})
+			} else {
+				lead, err = adk.NewSequentialAgent(ctx, &adk.SequentialAgentConfig{Name: "team", Description: "Works.", SubAgents: team})
 			}
 			if err != nil {
 				t.Fatal(err)
