@@ -276,13 +276,12 @@ func (tr *Trace) settleRollUps() {
 		r, b, s, kind := tr.runs[i], &tr.bills[i], below[i], tr.links[i].kind
 		d := r.read()
 		if !kind.isModel() {
-			said := tokens{d.usage.Input, d.usage.Output}
-			switch {
-			case said == tokens{}:
+			switch (tokens{d.usage.Input, d.usage.Output}) {
+			case tokens{}:
 				if near(d.cost, s.cost) || near(d.cost, s.llmCost) {
 					*b |= repeatsCost
 				}
-			case said == s.all || said == s.llm || said == s.own:
+			case s.all, s.llm, s.own:
 				*b |= repeatsUsage
 				if s.cost != (money{}) {
 					*b |= repeatsCost

@@ -19,8 +19,7 @@ import (
 func Answered(t testing.TB, src Source) bool {
 	t.Helper()
 	return check(t, src, "a tool run for each call the model asked for", func(s subject) *failure {
-		// With no agent around them, model calls and tools are roots side by side.
-		roots, loose := s.tops()
+		roots, loose := splitCalls(s.tops())
 		var asked int
 		var open []*request
 		judge := func(tops ...agenttrace.Run) {
@@ -29,11 +28,7 @@ func Answered(t testing.TB, src Source) bool {
 			open = append(open, slices.DeleteFunc(requests, func(r *request) bool { return r.answer.Kind() != "" })...)
 		}
 		for _, root := range roots {
-			if isCall(root) {
-				loose = append(loose, root)
-			} else {
-				judge(root)
-			}
+			judge(root)
 		}
 		judge(loose...)
 		if asked == 0 {

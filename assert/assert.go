@@ -51,9 +51,7 @@ type subject struct {
 func check(t testing.TB, src Source, claim string, judge func(subject) *failure) bool {
 	t.Helper()
 	tracer, _ := src.(*agenttrace.Tracer)
-	if tracer != nil {
-		settle(tracer)
-	}
+	settle(tracer)
 	s := subject{claim: claim}
 	if src != nil {
 		s.Trace = src.Snapshot()

@@ -61,5 +61,5 @@ func Before(t testing.TB, src Source, first, then string) bool {
 
 // endedBefore also asks the clock, since events may arrive later than they happened.
 func endedBefore(a, b agenttrace.Run) bool {
-	return a.Done() && ended(a) < started(b) && !a.Start().Add(a.Duration()).After(b.Start())
+	return ended(a) < started(b) && !a.Start().Add(a.Duration()).After(b.Start())
 }

@@ -7,6 +7,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -124,11 +126,20 @@ func TestEdges(t *testing.T) {
 		{"at any depth", nested, always("agent:a ->> tool:t"), holds},
 		{"from a chain on the way", answers, always("chain:format -> tool:cite"), holds},
 		{"a run does not call itself", "agent:a", edge("agent:a -> agent:a"), fails},
+		{"beside a deep call", "agent:a\n  chain:c\n    tool:t\nagent:a\nagent:a", always("agent:a -> tool:t"), fails},
 		{"backwards", twoRoots, edge("tool:t ->> agent:a"), fails},
 		{"misspelt caller", answers, always("agent:anwser -> tool:cite"), fails},
 		{"misspelt target", twoRoots, always("agent:a -> tool:tt"), fails},
 		{"nothing like it", answers, always("agent:zebra -> tool:cite"), fails},
 		{"many kinds", answers, always("zebra* -> tool:cite"), fails},
+		{"nearest first", "tool:saerhc\ntool:searchx", count("tool:search", 1), fails},
+		{"six names", "tool:a\ntool:b\ntool:c\ntool:d\ntool:e\ntool:f", count("zebra*", 1), fails},
+		{"a registered name", "tool:t", func(t testing.TB, _ assert.Source) bool {
+			tr := agenttrace.New()
+			tr.RegisterMCP("docs", "search")
+			sketch.Play(tr, "tool:t")
+			return assert.Count(t, tr, "tool:searches", 1)
+		}, fails},
 		{"qualifier unmet", answers, always("agent:answer[tag=x] -> tool:cite"), fails},
 		{"malformed", answers, always("agent:answer tool:cite"), fails},
 		{"agent to server", served, always("agent:a -> mcp:docs"), holds},
@@ -155,6 +166,9 @@ func TestNever(t *testing.T) {
 		{"misspelt server qualifier", served, never("tool:search[server=ticket]"), fails},
 		{"the other server", served, never("tool:search[server=tickets]"), holds},
 		{"a server's name alone", served, never("docs"), fails},
+		{"a slip beside a server", served, never("tool:serch[server=docs]"), fails},
+		{"a name alone that ran well", twoRoots, never("t[failed]"), holds},
+		{"a pattern beside a short name", twoRoots, never("x*"), holds},
 		{"open runs", withOpen, never("tool:refund"), fails},
 		{"dropped runs", twoRoots, never("tool:refund"), fails},
 
@@ -170,6 +184,16 @@ func TestNever(t *testing.T) {
 		{"under an orphaned chain", "agent:a\nchain:c | orphan\n  tool:refund", never("agent:a -> tool:refund"), fails},
 		{"under an orphaned agent", "agent:a\nagent:b | orphan\n  tool:refund", never("agent:a -> tool:refund"), holds},
 		{"not through that server", served + "\ntool:search | server docs", never("mcp:tickets -> tool:search"), holds},
+		{"below a server, with no parent", served + "\nllm:n | orphan", never("mcp:docs ->> llm:n"), fails},
+		{"another call is a root", nested + "\ntool:other\nchain:c | orphan", never("agent:a -> tool:t"), holds},
+
+		{"another arrow", twoRoots, never("a => t"), fails},
+		{"alternatives", twoRoots, never("tool:t|u*"), fails},
+		{"alternatives in an edge", twoRoots, never("agent:a -> tool:t,u"), fails},
+		{"quoted punctuation", twoRoots, never(`chain:"Parallel<a,b>"`), holds},
+		{"a property as metadata", answers, never("tool:*[status=failed]"), fails},
+		{"metadata like a property", "tool:t | meta status new", never("tool:*[status=failed]"), holds},
+		{"metadata that no run has", twoRoots, never("tool:*[dangerous=true]"), holds},
 	})
 }
 
@@ -195,6 +219,8 @@ func TestCounts(t *testing.T) {
 		{"no such run", answers, noErrors("llm:*", "tool:refund"), fails},
 		{"an open run may yet fail", withOpen, noErrors(), fails},
 		{"a dropped run may have failed", twoRoots, noErrors(), fails},
+		{"every run was dropped", withOpen[:17] + "  tool:u", noErrors(), fails},
+		{"a malformed selector", twoRoots, noErrors("tool:"), fails},
 	})
 }
 
@@ -213,9 +239,15 @@ func TestBefore(t *testing.T) {
 		{"in one branch", "chain:g\n  agent:a | group 1\n    tool:check\n    tool:refund\n  agent:a | group 1\n    tool:check\n    tool:refund", order, holds},
 		{"after the group", "agent:a\n  tool:check | group 1\n  tool:refund", order, holds},
 		{"in a later group", "agent:a\n  tool:check | group 1\n  tool:check | group 2\n  tool:refund | group 1", order, holds},
+		{"one between two in the group", "agent:a\n  tool:check | group 1\n  tool:check\n  tool:refund | group 1\n  tool:check", order, holds},
+		{"two in the group", "agent:a\n  tool:check | group 1\n  tool:check | group 1\n  tool:refund | group 1", order, fails},
+		{"the second to start ended first", "agent:a\n  tool:check | late\n  tool:check | late\n  tool:check\n  tool:refund", order, holds},
+		{"the other way in one branch", "chain:g\n  agent:a | group 1\n    tool:refund\n    tool:check", order, fails},
+		{"the other way, in a group of its own", "agent:a\n  tool:refund | group 1\n  tool:check", order, fails},
 		{"no second", "agent:a\n  tool:check", order, fails},
 		{"no first", "agent:a\n  tool:chekc\n  tool:refund", order, fails},
 		{"not before itself", "agent:a\n  tool:t", before("tool:*", "tool:t"), fails},
+		{"apart in the tree", "chain:g\n  agent:a\n    tool:refund\n  agent:b\n" + strings.Repeat("    tool:check\n", 4), order, fails},
 		{"malformed", "tool:refund", before("tool:", "tool:refund"), fails},
 	})
 }
@@ -251,6 +283,13 @@ func TestCosted(t *testing.T) {
 		{"a bare wrapper", "llm:draft\n  llm:gpt-4o | usage 1 1", assert.Costed, holds},
 		{"a wrapper that knows", "llm:gpt-4o | usage 1 1\n  llm:gpt-4o", assert.Costed, holds},
 		{"a wrapper beyond a tool", "llm:gpt-4o | usage 1 1\n  tool:t\n    llm:gpt-4o | cost 1", assert.Costed, fails},
+		{"a wrapper beyond a retriever", "llm:gpt-4o | usage 1 1\n  retriever:r\n    llm:gpt-4o | cost 1", assert.Costed, fails},
+		{"a wrapper of two, in an agent", "agent:a\n  llm:gpt-4o | usage 1 1\n    llm:gpt-4o\n    llm:gpt-4o", assert.Costed, holds},
+		{"a wrapper with only a cost", "llm:m | cost 1\n  llm:m", assert.Costed, fails},
+		{"a wrapper of a failure", "llm:gpt-4o | usage 1 1\n  llm:gpt-4o | err cut", assert.Costed, holds},
+		{"a failure that was charged for", "llm:m | err cut | cost 1\nllm:gpt-4o | usage 1 1", assert.Costed, fails},
+		{"all input cached", "llm:m-new | usage 20 5 20", assert.Costed, fails},
+		{"many causes", "llm:a\nllm:b\nllm:c\nllm:d", assert.Costed, fails},
 		{"a refusal and a retry", "llm:gpt-4o | err 429\nllm:gpt-4o | usage 1 1", assert.Costed, holds},
 		{"only refusals", "llm:gpt-4o | err 429", assert.Costed, fails},
 		{"cut mid-stream", "llm:gpt-4o | err cut | chunk\nllm:gpt-4o | usage 1 1", assert.Costed, fails},
@@ -277,6 +316,15 @@ func TestBudget(t *testing.T) {
 		{"a hidden call is no tool", "chain:m | usage 1 1", budget(limits{ToolCalls: 1}), holds},
 		{"a wrapper is no second call", "llm:m | usage 5 5\n  llm:m | usage 5 5", budget(limits{LLMCalls: 1, Tokens: 10}), holds},
 		{"strays together", "agent:a\ntool:t | orphan\ntool:t | orphan", budget(limits{ToolCalls: 1}), fails},
+		{"calls with no agent around", "llm:m\ntool:t\nllm:m\nagent:a\n  llm:m", budget(limits{LLMCalls: 1}), fails},
+		{"within limits together", "llm:m\ntool:t\nllm:m\nagent:a\n  llm:m", budget(limits{LLMCalls: 2}), holds},
+		{"their time together", "llm:m | sleep 1s\ntool:t | sleep 1s\nllm:m | sleep 1s", budget(limits{Duration: 2 * time.Second}), fails},
+		{"a tool under test is a root", "tool:t\n  llm:m\ntool:t\n  llm:m", budget(limits{LLMCalls: 1}), holds},
+		{"the busiest nodes", "agent:a\n" + strings.Repeat("  tool:a\n  tool:b\n  tool:c\n  tool:d\n  tool:d\n", 2), budget(limits{ToolCalls: 9}), fails},
+		{"a cost that is no number", spender, budget(limits{Cost: math.NaN()}), fails},
+		{"a negative time", spender, budget(limits{Duration: -1}), fails},
+		{"a cost but no usage", "llm:m | cost 0.1", budget(limits{Cost: 1}), holds},
+		{"no tokens, at a stated cost", "llm:m | usage 0 0 | cost 0", budget(limits{Tokens: 1}), holds},
 		{"open runs", withOpen, budget(limits{ToolCalls: 5}), fails},
 	})
 }
@@ -367,6 +415,7 @@ func TestTrajectory(t *testing.T) {
 		{"no root", "agent:a | orphan", trajectory(assert.Subset, exact), fails},
 		{"unknown mode", good, trajectory(9, exact), fails},
 		{"bad arguments", good, trajectory(assert.Strict, exact, assert.Call{Name: "f", Args: func() {}}), fails},
+		{"arguments that JSON would lose", "tool:f | in {}", trajectory(assert.Strict, exact, assert.Call{Name: "f", Args: struct{ id string }{"B"}}), fails},
 	})
 }
 
@@ -388,7 +437,42 @@ func TestAnswered(t *testing.T) {
 		{"one run for two calls", under(asksOne, asksOne, `tool:search | in "tides"`), assert.Answered, fails},
 		{"in another root", under(asks) + under(runs), assert.Answered, fails},
 		{"nothing asked", answers, assert.Answered, fails},
+		{"each way of recording answers one", under(asksOne, asksOne, runs, `tool:search | in "tides"`), assert.Answered, holds},
+		{"an empty parameter", under(`llm:m | out {"role":"assistant","tool_calls":[{"name":"search","args":{"by":{"q":1}}}]}`, "tool:search"), assert.Answered, fails},
+		{"two turns in a graph", under("chain:model", "  "+asks, "  "+strings.Replace(asks, "search", "cite", 1), "chain:tools", `  tool:search | in "waves"`), assert.Answered, fails},
+		{"a model within a tool", under(asks, "  "+runs, "    "+asksOne), assert.Answered, fails},
+		{"only the wrapper knows", under(asks, "  llm:m", "  parser"+asks[3:]), assert.Answered, fails},
 	})
+}
+
+// A placedT fails the real test if go test would give a failure a line within package assert.
+type placedT struct {
+	*testenv.FakeT
+	helpers []string
+}
+
+func caller(skip int) (function, file string) {
+	var pc [1]uintptr
+	runtime.Callers(skip+2, pc[:])
+	frame, _ := runtime.CallersFrames(pc[:]).Next()
+	return frame.Function, frame.File
+}
+
+func (t *placedT) Helper() {
+	function, _ := caller(1)
+	t.helpers = append(t.helpers, function)
+}
+
+func (t *placedT) Errorf(format string, args ...any) {
+	t.FakeT.Errorf(format, args...)
+	for skip := 1; ; skip++ {
+		if function, file := caller(skip); !slices.Contains(t.helpers, function) {
+			if strings.HasSuffix(filepath.Dir(file), "assert") && !strings.HasSuffix(file, "_test.go") {
+				t.TB.Errorf("%s does not call Helper", function)
+			}
+			return
+		}
+	}
 }
 
 func TestEveryCheckFailsOnNothing(t *testing.T) {
@@ -401,7 +485,7 @@ func TestEveryCheckFailsOnNothing(t *testing.T) {
 	} {
 		for _, src := range []assert.Source{agenttrace.New(), new(agenttrace.Trace), nil, (*agenttrace.Tracer)(nil), (*agenttrace.Trace)(nil)} {
 			ft := testenv.Fake(t)
-			if check(ft, src) || !strings.HasSuffix(ft.Failures(), " cannot be checked: the trace is empty; was the agent given the context from assert.Record?") {
+			if check(&placedT{FakeT: ft}, src) || !strings.HasSuffix(ft.Failures(), " cannot be checked: the trace is empty; was the agent given the context from assert.Record?") {
 				t.Errorf("check %d on an empty %T: %q", i, src, ft.Failures())
 			}
 		}
@@ -427,5 +511,28 @@ func TestMessagesStayShort(t *testing.T) {
 			t.Errorf("check %d:\n%s", i, ft.Failures())
 		}
 	}
-	try(t, []scenario{{"far down a wide tree", deep, noErrors(), fails}})
+	wide := func(n int) string { return strings.Repeat("  tool:filler\n", n) }
+	lines := func(n int) check {
+		return each("root:*", func(agenttrace.Run) error { return errors.New(strings.Repeat("line\n", n-1) + "last") })
+	}
+	try(t, []scenario{
+		{"far down a wide tree", deep, noErrors(), fails},
+		{"its neighbours", "agent:a\n" + wide(20) + "  agent:b\n    tool:u\n  tool:t | err no\n" + wide(20), noErrors(), fails},
+		{"the way down", "agent:a\n" + wide(20) + "  chain:c\n    chain:d\n      tool:t | err no", always("agent:a -> tool:t"), fails},
+		{"too far down to show the top", chain(8, "tool:t | err no"), always("root:* -> tool:t"), fails},
+		{"a mark outside the part shown", chain(8, "tool:refund") + "\n  tool:check", before("tool:check", "tool:refund"), fails},
+		{"the nearest input", "agent:a | in 1\n  agent:b | in 2\n    tool:t", never("tool:t"), fails},
+		{"details that just fit", "agent:a", lines(12), fails},
+		{"one detail too many", "agent:a", lines(13), fails},
+		{"offenders that just fit", strings.Repeat("agent:a\n"+wide(12), 2) + "agent:a\n" + wide(10), lines(5), fails},
+		{"one line too many", strings.Repeat("agent:a\n"+wide(12), 2) + "agent:a\n" + wide(11), lines(5), fails},
+	})
+}
+
+// chain draws a run below so many chains.
+func chain(depth int, last string) (drawing string) {
+	for i := range depth {
+		drawing += strings.Repeat("  ", i) + fmt.Sprintf("chain:c%d\n", i)
+	}
+	return drawing + strings.Repeat("  ", depth) + last
 }

@@ -102,14 +102,14 @@ func (s subject) blameCost(f *failure, runs agenttrace.Runs) *failure {
 }
 
 func (s subject) whyUncosted(r agenttrace.Run) (why, remedy string) {
-	switch u, used := r.Usage(); {
+	switch u, _ := r.Usage(); {
 	case r.Kind() != agenttrace.LLM && r.Kind() != agenttrace.Embedding:
 		return "has usage, but its kind is " + string(r.Kind()), "a model call is billed only as a run of kind agenttrace.LLM"
 	case !r.Done():
 		return "not finished", "end the span, or read or close the response"
 	case r.Model() == "":
 		return "no model", "name the run after its model, or call Span.SetModel"
-	case !used || u == agenttrace.Usage{}:
+	case u == agenttrace.Usage{}:
 		return "no usage", "call Span.SetUsage, or use agenttrace.Transport; an OpenAI stream needs stream_options.include_usage"
 	case u.CacheRead+u.CacheWrite > u.Input:
 		return "more cached tokens than input", "Usage.Input includes the cached tokens"
@@ -128,7 +128,8 @@ type Limits struct {
 }
 
 // Budget checks that each root kept within the limits. Runs that lost their
-// context or their parent are judged together, as one more root.
+// context or their parent are judged together, as one more root. So are the calls
+// of an agent that has no run of its own, where each model call is a root.
 //
 // Unknown is not zero: a limit on cost or tokens fails if a call's are unknown.
 func Budget(t testing.TB, src Source, limits Limits) bool {
@@ -141,6 +142,9 @@ func Budget(t testing.TB, src Source, limits Limits) bool {
 			return s.cannot("a limit is negative or not a number: %+v", limits)
 		}
 		roots, strays := s.tops()
+		if len(ofKind(roots, agenttrace.LLM)) > 0 {
+			roots, strays = splitCalls(roots, strays)
+		}
 		groups := roots
 		if len(strays) > 0 {
 			groups = append(slices.Clip(roots), strays[0])
@@ -155,8 +159,8 @@ func Budget(t testing.TB, src Source, limits Limits) bool {
 		if len(over) > 0 {
 			return s.fail("held in %d of %s", len(groups)-len(over), text.Count(len(groups), "root")).blame(over, func(top agenttrace.Run) evidence {
 				e := evidence{title: "over in root " + nth(groups, top) + s.origin(top), details: limits.overruns(members(top)), top: top}
-				if !slices.Contains(roots, top) {
-					e.title = "over in the " + text.Count(len(strays), "run") + " with no known parent, taken together"
+				if len(members(top)) > 1 {
+					e.title = fmt.Sprintf("over in the %d runs with no known parent, taken together; to budget a task apart, give it a run of its own", len(strays))
 				}
 				if most := s.mostRun(within(members(top)...)); most != "" {
 					e.details = append(e.details, "most run: "+most)

@@ -14,8 +14,9 @@ import (
 // a ran and no run of a called b. A failed call counts.
 //
 // A target that never ran passes, unless it looks like a slip: its name ran
-// under another kind, or is unquoted and one edit from a name that ran. An edge
-// also fails if b ran with no parent to judge by.
+// under another kind, or is unquoted and either one edit from a name that ran or
+// like an expression, such as "a|b". An edge also fails if b ran with no parent
+// to judge by.
 func Never(t testing.TB, src Source, edgeOrSelector string) bool {
 	t.Helper()
 	return check(t, src, "never "+edgeOrSelector, func(s subject) *failure {

@@ -123,6 +123,11 @@ func TestVersion1Files(t *testing.T) {
 
 func TestWhatEachOptionSees(t *testing.T) {
 	const asks = "agent:a\n  agent:model\n    llm:m | out {\"role\":\"assistant\",\"tool_calls\":[{\"name\":\"x\"},{\"name\":\"y\"}]}\n  agent:tools\n"
+	const turn = "llm:m | out {\"role\":\"assistant\",\"tool_calls\":[{\"name\":\"x\"},{\"name\":\"y\"}]}\n"
+	twice := "agent:a\n  " + strings.Replace(turn, `"y"`, `"x"`, 1)
+	unanswered := twice + "  " + turn
+	// far asks for tools from two levels of its own below the agent, which is too far to be the agent's turn.
+	far := func(run string) string { return "agent:a\n  " + run + "\n    " + run + "\n      " + turn }
 	for _, tc := range []struct {
 		why, a, b string
 		option    assert.GoldenOption // under which a and b differ; nil if under none
@@ -137,6 +142,18 @@ func TestWhatEachOptionSees(t *testing.T) {
 		{"order in a group", "tool:x | group 1 | in 1\ntool:x | group 1 | in 2", "tool:x | group 1 | in 2\ntool:x | group 1 | in 1", nil},
 		{"order in a turn", asks + "    tool:x\n    tool:y", asks + "    tool:y\n    tool:x", nil},
 		{"order of strays", "tool:x | orphan\ntool:y | orphan", "tool:y | orphan\ntool:x | orphan", nil},
+		{"order in a turn, through chains", "agent:a\n  chain:c\n    chain:d\n      " + turn + "  tool:x\n  tool:y", "agent:a\n  chain:c\n    chain:d\n      " + turn + "  tool:y\n  tool:x", nil},
+		{"order in the latest turn", "agent:a\n  " + turn + "  " + turn + "  tool:x\n  tool:y", "agent:a\n  " + turn + "  " + turn + "  tool:y\n  tool:x", nil},
+		{"order in a turn after one unanswered", unanswered + "  tool:x\n  tool:y", unanswered + "  tool:y\n  tool:x", nil},
+		{"order in a turn that repeats a tool", twice + "  tool:x | in 1\n  tool:x | in 2", twice + "  tool:x | in 2\n  tool:x | in 1", nil},
+		{"order of a group that spans turns", "agent:a\n  " + turn + "  tool:x | group 1\n  tool:z | group 1", "agent:a\n  " + turn + "  tool:z | group 1\n  tool:x | group 1", nil},
+		{"order under another agent", far("agent:b") + "  tool:x\n  tool:y", far("agent:b") + "  tool:y\n  tool:x", assert.Ordered()},
+		{"order beside a tool's model", far("tool:b") + "  tool:x\n  tool:y", far("tool:b") + "  tool:y\n  tool:x", assert.Ordered()},
+		{"order beside a branch's model", far("chain:b | group 1") + "  tool:x\n  tool:y", far("chain:b | group 1") + "  tool:y\n  tool:x", assert.Ordered()},
+		{"an output that is no reply", `llm:m | in [{"role":"user"},{"role":"tool"}] | out 1`, `llm:m | in [{"role":"user"},{"role":"tool"}] | out 2`, assert.WithPayloads()},
+		{"an input beside two replies", `llm:m | in 1 | out [{"role":"assistant"},{"role":"assistant"}]`, `llm:m | in 2 | out [{"role":"assistant"},{"role":"assistant"}]`, assert.WithPayloads()},
+		{"text beside a tool call", `llm:m | in "q" | out {"role":"assistant","content":"a","tool_calls":[{"name":"x"}]}`, `llm:m | in "q" | out {"role":"assistant","content":"b","tool_calls":[{"name":"x"}]}`, assert.WithPayloads()},
+		{"an empty message", `llm:m | in [{"role":"user"}] | out "a"`, `llm:m | in [{"role":"system"}] | out "a"`, assert.WithPayloads()},
 	} {
 		a, b := sketch.Trace(tc.a), sketch.Trace(tc.b)
 		if assert.GoldenText(a) != assert.GoldenText(b) {
@@ -148,6 +165,21 @@ func TestWhatEachOptionSees(t *testing.T) {
 		}
 		if differ := assert.GoldenText(a, opts...) != assert.GoldenText(b, opts...); differ != (tc.option != nil) {
 			t.Errorf("%s: with options, the files differ: %v", tc.why, differ)
+		}
+	}
+}
+
+func TestGoldenLines(t *testing.T) {
+	for _, tc := range []struct{ why, drawing, want string }{
+		{"subtrees that differ only below", "agent:a\n  tool:y\nagent:a\n  tool:x\n  tool:x", "agent:a\n  tool:x ×2\nagent:a\n  tool:y"},
+		{"the same counts of other children", "agent:a | group 1\n  tool:y\nagent:a | group 1\n  tool:x", "agent:a\n  tool:x\nagent:a\n  tool:y"},
+		{"only the counts that say something", "llm:m | usage 2 1", "llm:m 2 in, 1 out"},
+		{"a tool's text is no conversation", `tool:t | in "q" | out "a"`, "tool:t\n  | in \"q\"\n  | out \"a\""},
+		{"a model with no payloads", "llm:m", "llm:m"},
+	} {
+		got := assert.GoldenText(sketch.Trace(tc.drawing), assert.WithUsage(), assert.WithPayloads())
+		if tree := strings.Split(got, "\n\n")[1]; tree != tc.want {
+			t.Errorf("%s: got\n%s\nwant\n%s", tc.why, tree, tc.want)
 		}
 	}
 }
@@ -213,6 +245,10 @@ func TestUpdate(t *testing.T) {
 		t.Errorf("wrote %v", files)
 	}
 	t.Setenv("AGENTTRACE_UPDATE", "1")
+	assert.Golden(t, old, assert.Named("/50% of\ta"))
+	if _, err := os.Stat("testdata/%/50%25 of%09a.golden"); err != nil {
+		t.Error(err)
+	}
 	if ft := testenv.Fake(t); os.WriteFile("testdata/file", nil, 0o666) != nil || assert.Golden(ft, old, assert.Named("file/x")) || !strings.Contains(ft.Failures(), "cannot be written") {
 		t.Errorf("a failed write gave %q", ft.Failures())
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agenttrace/agenttrace"
 	"github.com/agenttrace/agenttrace/internal/selector"
@@ -69,10 +70,14 @@ func list(nodes []agenttrace.Node, separator string) string {
 }
 
 // slip fails a check of absence whose target is absent most likely because it
-// is misspelt: the name ran under another kind, or is one edit from one that ran.
+// is misspelt: the name ran under another kind, or is one edit from one that ran,
+// or the selector is written in a syntax that we do not have.
 func (s subject) slip(sel selection) *failure {
 	if len(sel.runs) > 0 {
 		return nil
+	}
+	if f := s.foreignSyntax(sel.Selector); f != nil {
+		return f
 	}
 	nodes := s.Topology().Nodes
 	if f := s.slipIn(nodes, sel.Selector); f != nil || sel.Server == "" {
@@ -80,6 +85,25 @@ func (s subject) slip(sel selection) *failure {
 	}
 	servers := slices.DeleteFunc(nodes, func(n agenttrace.Node) bool { return n.Kind != agenttrace.MCP })
 	return s.slipIn(servers, selector.Selector{Kind: string(agenttrace.MCP), Name: sel.Server, Quoted: sel.ServerQuoted})
+}
+
+// notMetadata holds the keys that, in a qualifier, are more likely meant as a run's own properties.
+var notMetadata = []string{"status", "error", "err", "ok", "failed", "kind", "type", "name", "model", "tags"}
+
+func (s subject) foreignSyntax(sel selector.Selector) *failure {
+	if at := strings.IndexAny(sel.Name, "|,<>⇒⟶"); at >= 0 && !sel.Quoted {
+		mark, _ := utf8.DecodeRuneInString(sel.Name[at:])
+		return s.cannot(`%q is read as part of the name %q; an edge is "a -> b", and each name needs a check of its own; if the name is right, write it in quotes`, string(mark), sel.Name)
+	}
+	for _, key := range notMetadata {
+		if _, asked := sel.Meta[key]; asked && !slices.ContainsFunc(s.Runs(agenttrace.Filter{}), func(r agenttrace.Run) bool {
+			_, has := r.Meta()[key]
+			return has
+		}) {
+			return s.cannot("no run has the metadata %q; the other qualifiers are [ok], [failed], [tag=…] and [server=…]", key)
+		}
+	}
+	return nil
 }
 
 func (s subject) slipIn(nodes []agenttrace.Node, sel selector.Selector) *failure {

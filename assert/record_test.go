@@ -17,7 +17,7 @@ import (
 func TestRecordFailsOnProblemsNotAllowed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ft := testenv.Fake(t)
-		ctx, tr := assert.Record(ft)
+		ctx, tr := assert.Record(&placedT{FakeT: ft})
 		_, other := assert.Record(ft)
 		assert.Allow(ft, other, agenttrace.ProblemUnfinished)
 		assert.Allow(ft, tr, agenttrace.ProblemBadEvent)

@@ -73,6 +73,12 @@ func isCall(r agenttrace.Run) bool {
 	return false
 }
 
+// splitCalls moves the roots that are calls to the strays. With no agent's run
+// around them, one task's model calls and tools are roots side by side.
+func splitCalls(roots, strays agenttrace.Runs) (tasks, loose agenttrace.Runs) {
+	return where(roots, func(r agenttrace.Run) bool { return !isCall(r) }), append(where(roots, isCall), strays...)
+}
+
 func setOf(runs agenttrace.Runs) map[agenttrace.Run]bool {
 	set := make(map[agenttrace.Run]bool, len(runs))
 	for _, r := range runs {

@@ -61,7 +61,7 @@ func Trajectory(t testing.TB, src Source, want []Call, mode Mode, args ArgMode) 
 			j.want[i].Name = c.Name
 			if c.Args != nil {
 				var err error
-				if j.want[i].Args, err = match.Marshal(c.Args); err != nil {
+				if j.want[i].Args, err = match.Wanted(c.Args); err != nil {
 					return s.cannot("the arguments of wanted call %d, %s: %v", i+1, c.Name, err)
 				}
 			}

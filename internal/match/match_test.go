@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"math/rand/v2"
 	"reflect"
 	"testing"
+	"time"
 )
 
 func TestSameJSON(t *testing.T) {
@@ -92,4 +94,31 @@ func FuzzDecode(f *testing.F) {
 			t.Errorf("got %#v, %v; encoding/json gives %#v, %v", got, ok, want, valid)
 		}
 	})
+}
+
+func TestWanted(t *testing.T) {
+	type inner struct {
+		ID   int
+		page int
+	}
+	type outer struct {
+		inner
+		When time.Time
+		Aid  inner `json:"-"`
+	}
+	for _, tc := range []struct {
+		v  any
+		ok bool
+	}{
+		{inner{ID: 1}, true},
+		{outer{inner{ID: 1}, time.Unix(1, 0), inner{page: 1}}, true},
+		{[]any{nil, (*inner)(nil), big.NewInt(1)}, true},
+		{&inner{page: 1}, false},
+		{outer{inner: inner{page: 1}}, false},
+		{map[string]any{"list": []inner{{}, {page: 1}}}, false},
+	} {
+		if _, err := Wanted(tc.v); (err == nil) != tc.ok {
+			t.Errorf("Wanted(%+v): %v", tc.v, err)
+		}
+	}
 }
