@@ -209,9 +209,10 @@ func TestInterruptedRecording(t *testing.T) {
 		tp := newTape(t)
 		tp.write("old")
 		cmd := exec.Command(self, "-test.v", "-test.run=^TestInterruptedRecording$")
-		if name == "filtered" {
+		switch name {
+		case "filtered":
 			cmd.Args[2] += "/one"
-		} else if name == "omitted" {
+		case "omitted":
 			cmd.Args = append(cmd.Args, "-test.skip=TestInterruptedRecording/one")
 		}
 		cmd.Env = append(os.Environ(), "AGENTTRACE_RECORD=1", "LLMTEST_ENDING="+name, "GORACE=atexit_sleep_ms=0")

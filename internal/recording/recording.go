@@ -83,7 +83,7 @@ func formFields(contentType string, body []byte, mask Mask) (fields url.Values, 
 		for parts := multipart.NewReader(bytes.NewReader(body), params["boundary"]); ; {
 			part, err := parts.NextRawPart()
 			if err != nil {
-				return fields, err == io.EOF //nolint:errorlint // a wrapped EOF means a form cut short
+				return fields, err == io.EOF // a wrapped EOF means a form cut short
 			}
 			value, _ := io.ReadAll(part) // the next part has any error
 			fields.Add(part.FormName(), textOrDigest(value))
