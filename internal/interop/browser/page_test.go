@@ -22,7 +22,7 @@ func TestOverview(t *testing.T) {
 	b.nodes(".node.failed", "tool:cite")
 	b.shows(".edge-label.sometimes text", "2 of 3 runs", "2 of 3 runs", "1 of 3 runs")
 	b.shows("#legend", "agent", "llm", "tool", "retriever", "in every run", "in some runs")
-	b.shows("#totals", "Runs 11", "Failed ✕ 1", "3,000 in, 150 out", "$0.005000 + unknown")
+	b.shows("#totals", "Runs 11", "Errors ✕ 1", "3,000 in, 150 out", "$0.005000 + unknown")
 	b.shows("#notices", "Cost unknown", "1 run of m-new")
 	b.shows("#detail", "no sources to cite", "Spend per model", "m-new 1 1,000 50 ⚠ unknown", "m-5 2 2,000 100 $0.005000")
 	b.tidy()
@@ -274,7 +274,7 @@ func TestLive(t *testing.T) {
 	cite(ctx, true)
 	agent.End(nil)
 	b.await("#event", "6 events")
-	b.shows("#totals", "Failed ✕ 1")
+	b.shows("#totals", "Errors ✕ 1")
 	b.nodes(".node", "agent:answer tool:cite tool:fetch")
 	b.nodes(".node.selected", "tool:fetch")
 	b.shows("#detail", "the end") // the reader's place is kept

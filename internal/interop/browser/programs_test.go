@@ -81,7 +81,7 @@ func TestFailedTest(t *testing.T) {
 	b.shows("#notices", "Check failed", "agent:answer -> tool:cite held in 2 of 3 runs")
 	b.shows(".row:has(.blamed)", "answer #2 check failed")
 	b.counts(".blamed", 1)
-	b.shows("#detail", "Why is the sky blue?")
+	b.shows("#detail", "Failed checks agent:answer -> tool:cite held in 2 of 3 runs", "Why is the sky blue?")
 	b.picture("failed")
 	b.press(kb.Escape)
 	b.shows("#detail h2", "Overview")

@@ -58,6 +58,8 @@ function runPanel(run) {
   const rootID = trace.text(run.top.id);
   return [
     panelHead(nodeLabel(node), [node.kind, " run · ", status, !run.open && ` in ${duration(run.duration)}`]),
+    run.blamed && section("Failed checks", null, paged(trace.checks.filter(({ runs }) => runs?.includes(run.index)),
+      ({ text }) => prose(trace.text(text).trim().split("\n", 1)[0], "prose boxed error"), 5)),
     run.failed && section("Error", null, prose(trace.text(detail.error) || "(no message)", "prose boxed error")),
     facts(modelFacts(run, detail)),
     runBody(node.kind, detail),

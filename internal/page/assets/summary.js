@@ -11,7 +11,7 @@ function totalsOf(runs, always) {
   const sum = addUp(runs), [p50, p95] = latency(runs);
   return [
     ["Runs", number(sum.runs) + (always && runs.length < trace.runs.length ? ` of ${number(trace.runs.length)}` : "")],
-    ["Failed", sum.failed ? html("span", { class: "bad" }, `✕ ${number(sum.failed)}`) : "0"],
+    ["Errors", sum.failed ? html("span", { class: "bad" }, `✕ ${number(sum.failed)}`) : "0"],
     ["Tokens", sum.tokensIn + sum.tokensOut ? `${number(sum.tokensIn)} in, ${number(sum.tokensOut)} out` : always && "–"],
     ["Cost", (always || sum.cost + sum.otherCost + sum.uncosted) && spend(sum)],
     ["p50", p50],
