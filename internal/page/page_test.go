@@ -36,7 +36,7 @@ func TestTextBudget(t *testing.T) {
 	p := newPage()
 	p.budget = 3000
 	first, second := strings.Repeat("a", 2000), strings.Repeat("€", 1000)
-	if p.text(first) != p.text(first) {
+	if stored := p.text(first); p.text(first) != stored {
 		t.Error("one text was stored twice")
 	}
 	if got := line[string](t, p, p.text(first)); got != first {
