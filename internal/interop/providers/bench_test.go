@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,12 +31,20 @@ type workload struct {
 	server inMemory
 }
 
+// fullReply is a one-word answer with all the fields that OpenAI sends.
+const fullReply = `{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"gpt-4o-2024-08-06",
+"choices":[{"index":0,"message":{"role":"assistant","content":"tides","refusal":null,"annotations":[]},"logprobs":null,"finish_reason":"stop"}],
+"usage":{"prompt_tokens":100,"completion_tokens":20,"total_tokens":120,"prompt_tokens_details":{"cached_tokens":0,"audio_tokens":0},
+"completion_tokens_details":{"reasoning_tokens":0,"audio_tokens":0,"accepted_prediction_tokens":0,"rejected_prediction_tokens":0}},
+"service_tier":"default","system_fingerprint":"fp_1"}`
+
 func workloads() []workload {
 	const head = `{"id":"chatcmpl-1","object":"chat.completion.chunk","created":1,"model":"gpt-4o-2024-08-06",`
 	chunk := sse(head + `"choices":[{"index":0,"delta":{"content":" tide"},"logprobs":null,"finish_reason":null}]}`)[0]
-	plain := inMemory{"application/json", chatSay}
+	plain := inMemory{"application/json", fullReply}
 	return []workload{
 		{"plain", 1, plain},
+		{"minimal", 1, inMemory{"application/json", chatSay}}, // the least work for the SDK, so the worst case
 		{"stream1000", 1, inMemory{"text/event-stream", strings.Repeat(chunk, 1000) + strings.Join(chatStream[1:], "")}},
 		{"history200", 200, plain},
 	}
@@ -69,8 +78,8 @@ func (w workload) caller(b *testing.B, rt http.RoundTripper) func(context.Contex
 	}
 }
 
-func tracedContext(b *testing.B) context.Context {
-	tr := agenttrace.New(agenttrace.MaxRuns(100), agenttrace.Callers()) // as in a test, which costs more
+func tracedContext(b *testing.B, opts ...agenttrace.Option) context.Context {
+	tr := agenttrace.New(append(opts, agenttrace.MaxRuns(100))...)
 	b.Cleanup(func() {
 		if got := tr.Snapshot().Runs(agenttrace.Filter{}).Totals(); got.Runs == 0 || got.Usage.Input != 100*got.Runs {
 			b.Errorf("recorded %+v", got)
@@ -89,7 +98,7 @@ func BenchmarkOpenAI(b *testing.B) {
 					rt = agenttrace.Transport(rt)
 				}
 				if mode == "traced" {
-					ctx = tracedContext(b)
+					ctx = tracedContext(b, agenttrace.Callers()) // as in a test, which costs more
 				}
 				call := w.caller(b, rt)
 				b.ReportAllocs()
@@ -102,20 +111,27 @@ func BenchmarkOpenAI(b *testing.B) {
 }
 
 // BenchmarkOverhead alternates bare and traced calls, so that a busy machine slows both alike.
+// The mean includes garbage collection; the median leaves out most of that, and the machine's noise.
 func BenchmarkOverhead(b *testing.B) {
 	for _, w := range workloads() {
-		b.Run(w.name, func(b *testing.B) {
-			ctx := tracedContext(b)
-			bare, traced := w.caller(b, w.server), w.caller(b, agenttrace.Transport(w.server))
-			var without, with time.Duration
-			for b.Loop() {
-				start := time.Now()
-				bare(b.Context())
-				middle := time.Now()
-				traced(ctx)
-				without, with = without+middle.Sub(start), with+time.Since(middle)
-			}
-			b.ReportMetric(100*(float64(with)/float64(without)-1), "%added")
-		})
+		b.Run(w.name+"/default", func(b *testing.B) { w.overhead(tracedContext(b), b) })
+		b.Run(w.name+"/callers", func(b *testing.B) { w.overhead(tracedContext(b, agenttrace.Callers()), b) })
 	}
+}
+
+func (w workload) overhead(ctx context.Context, b *testing.B) {
+	bare, traced := w.caller(b, w.server), w.caller(b, agenttrace.Transport(w.server))
+	var without, with time.Duration
+	var ratios []float64
+	for b.Loop() {
+		start := time.Now()
+		bare(b.Context())
+		middle := time.Now()
+		traced(ctx)
+		first, second := middle.Sub(start), time.Since(middle)
+		without, with, ratios = without+first, with+second, append(ratios, float64(second)/float64(first))
+	}
+	slices.Sort(ratios)
+	b.ReportMetric(100*(float64(with)/float64(without)-1), "%added-mean")
+	b.ReportMetric(100*(ratios[len(ratios)/2]-1), "%added-median")
 }
