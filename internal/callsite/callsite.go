@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Find returns the program counter of the nearest caller that is the program's own, looking past this
@@ -12,18 +13,28 @@ import (
 // on a goroutine that a framework started.
 func Find() uintptr {
 	var pcs [192]uintptr // AWS's middleware alone is over 64 deep
-	for _, pc := range pcs[:runtime.Callers(2, pcs[:])] {
-		own, ok := judged.Load(pc)
-		if !ok {
-			frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
-			own = isOwn(frame.Function, frame.File)
-			judged.Store(pc, own)
-		}
-		if own.(bool) {
-			return pc
+	for _, depth := range [...]int{int(lastDepth.Load()), len(pcs)} {
+		for i, pc := range pcs[:runtime.Callers(2, pcs[:depth])] {
+			if isOwnPC(pc) {
+				lastDepth.Store(int32(i + 1))
+				return pc
+			}
 		}
 	}
 	return 0
+}
+
+// lastDepth is how deep the last site lay. Unwinding is most of the cost, and the next is likely to lie as deep.
+var lastDepth atomic.Int32
+
+func isOwnPC(pc uintptr) bool {
+	own, ok := judged.Load(pc)
+	if !ok {
+		frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
+		own = isOwn(frame.Function, frame.File)
+		judged.Store(pc, own)
+	}
+	return own.(bool)
 }
 
 // judged holds isOwn by program counter, since naming a frame costs far more than finding it.

@@ -19,14 +19,16 @@ const (
 func secrecyOf(name string) secrecy {
 	var buf [32]byte
 	n := len(buf)
-	const lastLetters = "deghlnsty" // of the names below
-	if strings.IndexByte(lastLetters, at(name, len(name)-1)|lowerBit) < 0 {
+	if !is(name, len(name)-1, letter) {
 		return public
 	}
 	for i := len(name) - 1; i >= 0 && n > 0; i-- {
 		if is(name, i, alnum) {
 			n--
 			buf[n] = name[i] | lowerBit
+			if tail := buf[n:]; len(tail) == 3 && !endsSecretName(tail) {
+				return public
+			}
 		} else if !is(name, i, joiner|dot|blank) {
 			return public
 		}
@@ -73,6 +75,15 @@ func secrecyOf(name string) secrecy {
 		return ambiguous
 	}
 	return public
+}
+
+// endsSecretName reports whether three letters end any name that secrecyOf knows. Most fields fail it, and so cost little.
+func endsSecretName(tail []byte) bool {
+	switch string(tail) {
+	case "key", "sig", "ion", "kie", "ken", "ord", "swd", "ase", "ret", "ure", "uth", "ial", "als":
+		return true
+	}
+	return false
 }
 
 // hides reports whether a field with such a name and the given string value holds a credential.
