@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/agenttrace/agenttrace"
@@ -353,6 +354,14 @@ func TestPayloads(t *testing.T) {
 		{"a large integer", in(`{"id":9007199254740993}`), input(map[string]any{"id": int64(9007199254740993)}), holds},
 		{"its neighbour", in(`{"id":9007199254740993}`), input(map[string]any{"id": int64(9007199254740992)}), fails},
 		{"a number is no string", in(`{"n":3}`), input(map[string]any{"n": "3"}), fails},
+		{"nulls on either side", in(`{"a":null,"b":1}`), input(map[string]any{"a": 1, "b": nil}), fails},
+		{"a member too many", in(`{"a":1,"b":2}`), input(map[string]any{"a": 1}), fails},
+		{"no pointer", in("null"), input(&query{}), fails},
+		{"a pointer too many", in("{}"), input((*query)(nil)), fails},
+		{"a value with no JSON", in(`{"n":1}`), input(map[string]float64{"n": math.Inf(1)}), fails},
+		{"a private field", in("{}"), func(t testing.TB, src assert.Source) bool {
+			return assert.Input(t, src, "tool:t", private{1}, cmp.AllowUnexported(private{}))
+		}, fails},
 		{"null is not zero", in("null"), input(0), fails},
 		{"null is nil", in("null"), input(nil), holds},
 		{"nil is not anything", in("1"), input(nil), fails},
@@ -401,6 +410,9 @@ func TestTrajectory(t *testing.T) {
 		{"and the other way", "agent:a\n  agent:b | group g\n    tool:search\n    tool:cite\n  tool:cite | group g", trajectory(assert.Strict, exact, search, cite, cite), fails},
 		{"in order within one branch", branches, trajectory(assert.InOrder, exact, search, cite), holds},
 		{"but not across them", branches, trajectory(assert.InOrder, exact, search, search, cite), fails},
+		{"nor by way of another call", "agent:a\n  tool:x\n  tool:search | group g\n  tool:cite | group g", trajectory(assert.InOrder, exact, search, cite), fails},
+		{"nor by a later one", racing + "\n  tool:search", trajectory(assert.InOrder, exact, search, cite), fails},
+		{"a race behind equal calls", "agent:a\n  agent:b | group g\n    tool:search\n    tool:cite\n    tool:cite\n  tool:cite | group g", trajectory(assert.Strict, exact, search, cite, cite, cite), fails},
 		{"best fit 1", pages(1, 2), trajectory(assert.Unordered, exact, anyPage, page1), holds},
 		{"best fit 2", pages(2, 1), trajectory(assert.Unordered, exact, anyPage, page1), holds},
 		{"best fit 3", pages(1, 2), trajectory(assert.Unordered, assert.SubsetArgs, page1, anyPage), holds},

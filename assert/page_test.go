@@ -9,10 +9,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"testing/synctest"
 	"time"
 
 	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/internal/testenv"
 )
 
 // pageT is a test with a given outcome. Its other methods are missing, so writePage cannot fail it unnoticed.
@@ -24,7 +26,7 @@ type pageT struct {
 }
 
 func (*pageT) Helper()                           {}
-func (*pageT) Name() string                      { return "TestX/a b:*/" + strings.Repeat("é", 300) }
+func (*pageT) Name() string                      { return "TestX/az AZ 09{[:*/" + strings.Repeat("é", 300) }
 func (t *pageT) Failed() bool                    { return t.failed }
 func (t *pageT) ArtifactDir() string             { return t.artifacts }
 func (t *pageT) Logf(format string, args ...any) { t.log += fmt.Sprintf(format, args...) }
@@ -83,6 +85,66 @@ func TestWritePage(t *testing.T) {
 	}
 }
 
+func TestPagesAreKeptApartAndPruned(t *testing.T) {
+	pageSetting(t, "", false)
+	cache, _ := os.UserCacheDir()
+	dir := filepath.Join(cache, "agenttrace", "pages")
+	old := fstest.MapFS{}
+	for i := range keptPages {
+		old[fmt.Sprint(i, ".html")] = &fstest.MapFile{}
+	}
+	if err := os.CopyFS(dir, old); err != nil {
+		t.Fatal(err)
+	}
+	ft := &pageT{failed: true}
+	writePage(ft, agenttrace.New().Snapshot(), nil)
+	if entries, _ := os.ReadDir(dir); len(entries) != keptPages || !strings.Contains(ft.log, filepath.Join(dir, "TestX_az_AZ_09______")) {
+		t.Errorf("logged %q, and left %d pages", ft.log, len(entries))
+	}
+
+	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "LocalAppData"} {
+		t.Setenv(name, "")
+	}
+	ft = &pageT{failed: true}
+	writePage(ft, agenttrace.New().Snapshot(), nil)
+	spare, _ := sparePageDir()
+	if err := os.Remove(strings.TrimPrefix(ft.log, "trace page: ")); err != nil || !strings.Contains(ft.log, spare) {
+		t.Errorf("with no cache directory, logged %q (%v)", ft.log, err)
+	}
+}
+
+func TestFailuresGoToTheirOwnPage(t *testing.T) {
+	pageSetting(t, "", false)
+	mine, theirs := &pageT{TB: testenv.Fake(t)}, &pageT{TB: testenv.Fake(t)}
+	var recs []*recording
+	for _, ft := range []*pageT{mine, mine, theirs} {
+		_, tr := Record(ft)
+		tr.Emit(agenttrace.Event{Type: agenttrace.ToolEnd, RunID: "unstarted", Name: "refund"})
+		tr.Emit(agenttrace.Event{})
+		for rec := range recordings.Range {
+			if rec := rec.(*recording); rec.tracer == tr {
+				recs = append(recs, rec)
+			}
+		}
+	}
+	Never(theirs, recs[0].tracer, "refund")
+	Count(mine, recs[0].tracer.Snapshot(), "refund", 0)
+	mine.failed = true
+	mine.TB.(*testenv.FakeT).Finish()
+	for i, want := range []string{"[never unstarted exactly unstarted the unstarted]", "[exactly unstarted the unstarted]", "[]"} {
+		var got []string
+		for _, f := range recs[i].failed {
+			got = append(got, strings.Fields(f.message)[0], strings.Join(f.runIDs, ","))
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("page %d lists %v, want %s", i, got, want)
+		}
+	}
+	if n := strings.Count(mine.log, "trace page: "); n != 2 {
+		t.Errorf("logged %q, want two pages", mine.log)
+	}
+}
+
 func TestWritePageTrouble(t *testing.T) {
 	ft := &pageT{failed: true, artifacts: filepath.Join(t.TempDir(), "missing")}
 	pageSetting(t, "", true)
@@ -100,6 +162,7 @@ func TestPrunePages(t *testing.T) {
 	}{
 		{9, 99, []string{"a.html", "b.html", "c.html", "notes.txt"}},
 		{2, 99, []string{"a.html", "c.html", "notes.txt"}},
+		{9, 20, []string{"a.html", "c.html", "notes.txt"}},
 		{9, 15, []string{"a.html", "notes.txt"}},
 	} {
 		dir := t.TempDir()

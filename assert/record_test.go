@@ -26,13 +26,27 @@ func TestRecordFailsOnProblemsNotAllowed(t *testing.T) {
 		_, span := agenttrace.Start(ctx, agenttrace.Tool, "t")
 		span.End(nil)
 		span.Tag("late")
+		agenttrace.Start(ctx, agenttrace.Tool, "u")
 		ft.Finish()
 		ft.Want(`
-the trace has 2 problems
+the trace has 3 problems
 unfinished: agent:answer (record_test.go:N) never ended
 changed after end: tool:t (record_test.go:N) was changed after its end, and the change is lost
+unfinished: tool:u (record_test.go:N) never ended
 if that is intended, call assert.Allow(t, tr, agenttrace.ProblemUnfinished, agenttrace.ProblemChangedAfterEnd)`)
 	})
+}
+
+func TestFailureGivesTheCallSite(t *testing.T) {
+	ft := testenv.Fake(t)
+	ctx, tr := assert.Record(ft)
+	_, span := agenttrace.Start(ctx, agenttrace.Tool, "refund")
+	span.End(nil)
+	assert.Never(ft, tr, "refund")
+	ft.Want(`
+never refund does not hold: got 1 run
+tool:refund (record_test.go:N)
+  tool:refund <- run 1 of 1`)
 }
 
 func TestRecordWaitsForWorkThatTheTestsEndCancels(t *testing.T) {
@@ -61,6 +75,7 @@ func TestChecksWaitOncePerRun(t *testing.T) {
 		waits(0, false)
 		agenttrace.Start(ctx, agenttrace.Tool, "stuck too")
 		waits(time.Second, false)
+		tr.Emit(agenttrace.Event{}) // a problem, but no open run
 		waits(0, false)
 	})
 }
