@@ -110,6 +110,13 @@ func (s subject) whyUncosted(r agenttrace.Run) (why, remedy string) {
 	case r.Model() == "":
 		return "no model", "name the run after its model, or call Span.SetModel"
 	case u == agenttrace.Usage{}:
+		if unread := r.Meta()["unread"]; unread != "" { // Transport saw the call
+			remedy = text.Line(s.Redact(unread), 200)
+			if _, streamed := r.Stream(); streamed && r.Err() == nil {
+				remedy += "; read a stream to its end, and ask OpenAI for stream_options.include_usage"
+			}
+			return "no usage", remedy
+		}
 		return "no usage", "call Span.SetUsage, or use agenttrace.Transport; an OpenAI stream needs stream_options.include_usage"
 	case u.CacheRead+u.CacheWrite > u.Input:
 		return "more cached tokens than input", "Usage.Input includes the cached tokens"

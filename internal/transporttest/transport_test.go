@@ -14,6 +14,8 @@ import (
 	"testing/iotest"
 
 	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/assert"
+	"github.com/agenttrace/agenttrace/internal/testenv"
 )
 
 func TestTokenClasses(t *testing.T) {
@@ -176,6 +178,9 @@ func TestBadBodyReachesTheCaller(t *testing.T) {
 		run := only(t, tr.Snapshot())
 		if _, ok := run.Usage(); ok || !strings.Contains(run.Meta()["unread"], want) {
 			t.Errorf("got %s with %v, want %q", run, run.Meta(), want)
+		}
+		if fake := testenv.Fake(t); assert.Costed(fake, tr) || !strings.Contains(fake.Failures(), want) || strings.Contains(fake.Failures(), "SetUsage") {
+			t.Errorf("Costed said %q, want %q", fake.Failures(), want)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func (m *members) Read(p []byte) (int, error) {
 		m.member.Multistream(false)
 	}
 	n, err := m.member.Read(p)
-	if m.open = err != io.EOF; !m.open {
+	if m.open = err != io.EOF; !m.open { //nolint:errorlint // Read returns EOF itself
 		err = nil
 	}
 	return n, err
