@@ -36,6 +36,7 @@ func Before(t testing.TB, src Source, first, then string) bool {
 		return f.blame(early, func(r agenttrace.Run) evidence {
 			e := s.pointAt(r, "no "+firsts.Text+" ran before it")
 			e.top = topOf(r)
+			e.details = bareRootAdvice(e.top)
 			for _, other := range within(e.top) {
 				if !isFirst[other] || other == r {
 					continue

@@ -1,6 +1,7 @@
 package assert
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 
@@ -104,6 +105,8 @@ func (s subject) reaches(edge, want string, enough func(held, of int) bool) *fai
 	f = s.fail("held in %d of %s%s", held, text.Count(of, "run"), want)
 	if len(rel.to.runs) == 0 {
 		f.details = []string{"no run matches " + rel.to.Text + s.hint(rel.to.Selector)}
+	} else if alone := where(rel.to.runs, parentless); len(alone) > 0 && isCall(alone[0]) {
+		f.details = []string{fmt.Sprintf("%s of %s had no parent; was it given the caller's context?", text.Count(len(alone), "run"), rel.to.Text)}
 	}
 	tried := rel.callers(rel.to.runs)
 	deeper := relation{rel.from, rel.to, true}.callers(rel.to.runs)

@@ -109,15 +109,19 @@ func (s subject) preview(payload []byte) string {
 }
 
 // origin says which invocation r is: its input, or else the nearest one above, and its call site.
+// One above is preferred to a model's, since prompts all begin alike.
 func (s subject) origin(r agenttrace.Run) string {
 	var origin string
-	for at, ok := r, true; ok && origin == ""; at, ok = at.Parent() {
-		switch input := at.Input(); {
-		case input == nil:
-		case at == r:
-			origin = ", input " + s.preview(input)
-		default:
+	for at, ok := r, true; ok; at, ok = at.Parent() {
+		input := at.Input()
+		if input == nil {
+			continue
+		}
+		if origin = ", input " + s.preview(input); at != r {
 			origin = fmt.Sprintf(", under %s with input %s", s.label(at), s.preview(input))
+		}
+		if at.Kind() != agenttrace.LLM {
+			break
 		}
 	}
 	if caller := r.Caller(); caller != "" {

@@ -99,7 +99,9 @@ func (s subject) compare(payload json.RawMessage, want any, opts []cmp.Option) (
 	}
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("the comparison panicked: %v", p)
+			// go-cmp goes on to advise options for unexported fields, which are never recorded.
+			cause, _, _ := strings.Cut(fmt.Sprint(p), ":\n")
+			err = errors.New("the comparison panicked: " + cause)
 		}
 	}()
 	got, err := decodeLike(payload, reflect.ValueOf(want))

@@ -99,6 +99,9 @@ func (rec *recording) finish() {
 			}
 		}
 		f.advice = fmt.Sprintf("if that is intended, call assert.Allow(t, tr, %s)", strings.Join(names, ", "))
+		if slices.Contains(names, constantName(agenttrace.ProblemLostContext)) {
+			f.advice = "pass the context down, and to an httptest server as its Config.BaseContext; " + f.advice
+		}
 		message := f.render(tr)
 		rec.failed = append(rec.failed, failedCheck{message, ids})
 		rec.t.Errorf("%s", message)

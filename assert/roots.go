@@ -17,6 +17,11 @@ func topOf(r agenttrace.Run) agenttrace.Run {
 	}
 }
 
+func parentless(r agenttrace.Run) bool {
+	_, ok := r.Parent()
+	return !ok
+}
+
 // tops returns the roots, and the strays: the runs that have no parent in the
 // trace and yet are no roots, being orphans or calls that lost their context.
 func (s subject) tops() (roots, strays agenttrace.Runs) {
@@ -25,7 +30,7 @@ func (s subject) tops() (roots, strays agenttrace.Runs) {
 	for _, r := range s.Runs(agenttrace.Filter{}) {
 		if next < len(roots) && r == roots[next] {
 			next++
-		} else if _, ok := r.Parent(); !ok {
+		} else if parentless(r) {
 			strays = append(strays, r)
 		}
 	}
@@ -71,6 +76,14 @@ func isCall(r agenttrace.Run) bool {
 		return true
 	}
 	return false
+}
+
+// bareRootAdvice explains a check within one root that failed because the root is a lone call.
+func bareRootAdvice(root agenttrace.Run) []string {
+	if !isCall(root) || len(root.Children()) > 0 {
+		return nil
+	}
+	return []string{"this call is a root, and each root is judged apart; put a task's calls under one run, with agenttrace.Wrap"}
 }
 
 // splitCalls moves the roots that are calls to the strays. With no agent's run

@@ -87,6 +87,7 @@ func Trajectory(t testing.TB, src Source, want []Call, mode Mode, args ArgMode) 
 		return s.fail("(%s) held in %d of %s", modeNames[mode], len(roots)-len(wrong), text.Count(len(roots), "root")).blame(wrong, func(root agenttrace.Run) evidence {
 			e := j.explain(j.judge(root))
 			e.title, e.top = "differs in root "+nth(roots, root)+s.origin(root), root
+			e.details = append(e.details, bareRootAdvice(root)...)
 			return e
 		})
 	})

@@ -50,7 +50,7 @@ func TestModelWithNoPrice(t *testing.T) {
 	assert.Costed(ft, traceWith(t, func(p *pipeline) { p.model = "gpt-5-ultra" }))
 	ft.Want(`
 a cost on every model call held in 0 of 15 runs
-llm:gpt-5-ultra, input [{"role":"system","content":"Summarise the page."},{"role":"user","content":"The Moon and the Sun pull on the oceans. Mo… (38 bytes more) (world.go:N)
+llm:gpt-5-ultra, under agent:ingest with input "tides" (world.go:N)
   give it a price: agenttrace.WithPrice("gpt-5-ultra", agenttrace.Price{Input: …, Output: …})
   agent:ingest
   ├─ tool:web_search

@@ -109,7 +109,7 @@ func TestToolCallsAModelWithoutItsContext(t *testing.T) {
 	ft.Want(`
 the trace has 1 problem
 lost context: llm:gpt-4o-mini (faults_test.go:N) was called without the traced context, so its parent is unknown
-if that is intended, call assert.Allow(t, tr, agenttrace.ProblemLostContext)
+pass the context down, and to an httptest server as its Config.BaseContext; if that is intended, call assert.Allow(t, tr, agenttrace.ProblemLostContext)
 `)
 }
 
@@ -146,7 +146,7 @@ func TestAskedToolNeverRan(t *testing.T) {
 	assert.Answered(ft, tr)
 	ft.Want(`
 a tool run for each call the model asked for held in 1 of 2 calls
-llm:gpt-4o, input {"messages":[{"content":"What causes tides?","role":"user"}],"model":"gpt-4o","tools":[{"function":{"name":"fetch","desc… (357 bytes more) (agent.go:N)
+llm:gpt-4o, under agent:react with input "What causes tides?" (agent.go:N)
   never ran: cite {"page":"almanac/tides"}
   agent:react
   ├─ llm:gpt-4o  5 in, 12 out, $0.000132   <- asked here
