@@ -428,6 +428,10 @@ func TestTrajectory(t *testing.T) {
 		{"a stray tool", "agent:a\ntool:t | orphan", trajectory(assert.Subset, exact), fails},
 		{"no root", "agent:a | orphan", trajectory(assert.Subset, exact), fails},
 		{"unknown mode", good, trajectory(9, exact), fails},
+		{"a negative mode", good, trajectory(-1, exact), fails},
+		{"unknown argument mode", good, trajectory(assert.Strict, 9), fails},
+		{"a negative argument mode", good, trajectory(assert.Strict, -1), fails},
+		{"many missing, and one extra", "agent:a\n  tool:x", trajectory(assert.Unordered, exact, slices.Repeat([]assert.Call{cite}, 20)...), fails},
 		{"bad arguments", good, trajectory(assert.Strict, exact, assert.Call{Name: "f", Args: func() {}}), fails},
 		{"arguments that JSON would lose", "tool:f | in {}", trajectory(assert.Strict, exact, assert.Call{Name: "f", Args: struct{ id string }{"B"}}), fails},
 	})

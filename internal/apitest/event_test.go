@@ -208,3 +208,17 @@ func FuzzEmit(f *testing.F) {
 		}
 	})
 }
+
+func TestRunsAreInOrderOfTheirStart(t *testing.T) {
+	tr := emit(
+		at.Event{Type: at.ToolStart, RunID: "first", ParentID: "third"},
+		at.Event{Type: at.ToolStart, RunID: "second"},
+		at.Event{Type: at.ChainStart, RunID: "third"},
+		at.Event{Type: at.ToolStart, RunID: "fourth"},
+	)
+	var ids []string
+	for _, r := range all(tr) {
+		ids = append(ids, r.ID())
+	}
+	equal(t, "runs", ids, []string{"first", "second", "third", "fourth"})
+}

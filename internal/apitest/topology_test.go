@@ -29,6 +29,7 @@ func TestLoops(t *testing.T) {
 		"recursion by a tool":   {"agent:a\n  tool:t\n    agent:a", "[{tool:t agent:a 1 1}]"},
 		"a cousin is not above": {"chain:g\n  agent:a\n    tool:t\n  agent:b\n    agent:a", "[]"},
 		"a wrapper is none":     {"llm:m\n  llm:m", "[]"},
+		"a model by a tool":     {"llm:m\n  tool:t\n    llm:m", "[{tool:t llm:m 1 1}]"},
 	} {
 		equal(t, name, fmt.Sprint(sketch.Trace(tc.drawing).Topology().Loops), tc.want)
 	}
@@ -53,6 +54,25 @@ func TestLoopsOfEventsGoByTheirTimes(t *testing.T) {
 			equal(t, name, len(emit(events...).Snapshot().Topology().Loops), tc.want)
 		})
 	}
+}
+
+func TestLoopsWhereTimesTie(t *testing.T) {
+	for order, want := range map[string]int{"+0 -0 +1 -1 +2 -2": 1, "+0 -0 +1 +2 -1 -2": 0} {
+		tr := emit(at.Event{Type: at.ChainStart, RunID: "g"})
+		for step := range strings.FieldsSeq(order) {
+			typ := map[byte]at.EventType{'+': at.ChainStart, '-': at.ChainEnd}[step[0]]
+			tr.Emit(at.Event{Type: typ, RunID: step[1:], ParentID: "g", Kind: at.Agent, Name: string("aba"[step[1]-'0']), Time: time.Unix(1, 0)})
+		}
+		equal(t, order, len(tr.Snapshot().Topology().Loops), want)
+	}
+}
+
+func TestLoopsOfEventsNeedAnEnd(t *testing.T) {
+	tr := emit(at.Event{Type: at.ChainStart, RunID: "g"})
+	for i, name := range []string{"a", "b", "a"} {
+		tr.Emit(at.Event{Type: at.ChainStart, RunID: fmt.Sprint(i), ParentID: "g", Kind: at.Agent, Name: name, Time: time.Unix(int64(i+1), 0)})
+	}
+	equal(t, "loops", len(tr.Snapshot().Topology().Loops), 0)
 }
 
 func TestClassification(t *testing.T) {
@@ -182,4 +202,12 @@ func TestLatency(t *testing.T) {
 		}
 		equal(t, "of none done", runs[:1].Latency(50), 0)
 	})
+}
+
+func TestOnlyToolsHaveServers(t *testing.T) {
+	equal(t, "nodes", len(sketch.Trace("llm:m | server docs").Topology().Nodes), 1)
+}
+
+func TestEmptyTopology(t *testing.T) {
+	equal(t, "topology", at.New().Snapshot().Topology(), at.Topology{})
 }
