@@ -61,7 +61,8 @@ type grapher struct {
 	byName       [][len(kinds)]int32 // for each kind, 1 more than the node
 	nodes        []nodeSum
 	edges, loops edgeSet
-	siblings     []int32 // scratch
+	siblings     []int32   // scratch
+	spare        []edgeSum // scratch
 }
 
 // Most traces are small, and for those the grapher's memory would be half the cost.
@@ -74,7 +75,7 @@ func (g *grapher) release() {
 	clear(g.names)
 	clear(g.nodes)
 	*g = grapher{
-		nodeOf: g.nodeOf[:0], names: g.names, byName: g.byName[:0], nodes: g.nodes[:0], siblings: g.siblings,
+		nodeOf: g.nodeOf[:0], names: g.names, byName: g.byName[:0], nodes: g.nodes[:0], siblings: g.siblings, spare: g.spare,
 		edges: edgeSet{list: g.edges.list[:0]}, loops: edgeSet{list: g.loops.list[:0]},
 	}
 	graphers.Put(g)
@@ -315,17 +316,31 @@ func (g *grapher) sorted(list []edgeSum, nodes []Node) []Edge {
 		e := &list[i]
 		e.from, e.to = g.nodes[e.from].rank, g.nodes[e.to].rank
 	}
-	slices.SortFunc(list, func(a, b edgeSum) int {
-		if a.from != b.from {
-			return int(a.from - b.from)
-		}
-		return int(a.to - b.to)
-	})
+	g.spare = slices.Grow(g.spare[:0], len(list))[:len(list)]
+	g.sortByEnd(g.spare, list, func(e *edgeSum) int32 { return e.to })
+	g.sortByEnd(list, g.spare, func(e *edgeSum) int32 { return e.from })
 	edges := make([]Edge, len(list))
 	for i, e := range list {
 		edges[i] = Edge{nodes[e.from].ID, nodes[e.to].ID, int(e.calls), int(e.reached)}
 	}
 	return edges
+}
+
+// sortByEnd copies src to dst in the order of one end's node. It is a stable counting sort.
+func (g *grapher) sortByEnd(dst, src []edgeSum, end func(*edgeSum) int32) {
+	next := append(g.siblings[:0], make([]int32, len(g.nodes)+1)...)
+	for i := range src {
+		next[end(&src[i])+1]++
+	}
+	for n := range g.nodes {
+		next[n+1] += next[n]
+	}
+	for i := range src {
+		at := &next[end(&src[i])]
+		dst[*at] = src[i]
+		*at++
+	}
+	g.siblings = next
 }
 
 // String returns each node with its counts, and under it the calls it made.

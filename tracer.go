@@ -44,17 +44,18 @@ import (
 // A Tracer records runs in memory. Create one with [New].
 // It is safe for concurrent use.
 type Tracer struct {
-	config
+	// Every span reads these outside the lock, so they lie a cache line away from it.
 	base     time.Time // times are read as monotonic offsets from it
 	baseNano int64
-	groups   atomic.Int32 // the last Parallel group handed out
-
-	mu sync.Mutex
-	store
+	config
 	servers map[string][]string // MCP tools by server; the lists are replaced, never changed
 	refused refusals
-	snap    *Trace        // valid until the next change
-	idle    chan struct{} // made by Wait, closed when no run is open
+	groups  atomic.Int32 // the last Parallel group handed out
+
+	mu   sync.Mutex    // guards servers, refused and all below
+	snap *Trace        // valid until the next change
+	idle chan struct{} // made by Wait, closed when no run is open
+	store
 }
 
 // config is what a tracer shares with its traces.
@@ -110,10 +111,27 @@ func (t *Tracer) now() int64 { return t.baseNano + int64(time.Since(t.base)) }
 
 // lock takes the tracer for a change.
 func (t *Tracer) lock() {
-	t.mu.Lock()
+	if !t.mu.TryLock() {
+		t.lockAfterBackoff()
+	}
 	if t.snap != nil {
 		t.snap = nil
 	}
+}
+
+// lockAfterBackoff stays away for a few microseconds before it queues. A change
+// takes less time than moving the store between two cores' caches, so busy
+// goroutines get more done taking the tracer in bursts than by turns.
+func (t *Tracer) lockAfterBackoff() {
+	const tries, pause = 8, 8000
+	for range tries {
+		for range pause { // not by the clock, which may be synctest's
+		}
+		if t.mu.TryLock() {
+			return
+		}
+	}
+	t.mu.Lock()
 }
 
 // unlock ends a change and wakes whoever waited for it.
