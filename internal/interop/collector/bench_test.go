@@ -2,6 +2,7 @@ package collector_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
@@ -57,29 +59,19 @@ func BenchmarkRead(b *testing.B) {
 	b.Run("WriteOTLP", func(b *testing.B) { compare(b, otlp(b, randomTrace(1, 10_000))) })
 }
 
-func measure(b *testing.B, name string, file []byte, f func() error) {
-	b.Run(name, func(b *testing.B) {
-		b.SetBytes(int64(len(file)))
-		b.ReportAllocs()
-		for b.Loop() {
-			if err := f(); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-}
-
-func readOurs(file []byte) func() error {
-	return func() error {
-		_, err := agenttrace.Read(bytes.NewReader(file))
-		return err
-	}
-}
-
+// compare alternates the two, so that a busy machine slows both alike.
 func compare(b *testing.B, file []byte) {
-	measure(b, "agenttrace", file, readOurs(file))
-	measure(b, "pdata", file, func() error {
-		_, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces(file)
-		return err
-	})
+	var ours, theirs time.Duration
+	for b.Loop() {
+		start := time.Now()
+		_, ourErr := agenttrace.Read(bytes.NewReader(file))
+		middle := time.Now()
+		_, theirErr := new(ptrace.JSONUnmarshaler).UnmarshalTraces(file)
+		ours, theirs = ours+middle.Sub(start), theirs+time.Since(middle)
+		if err := errors.Join(ourErr, theirErr); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(float64(b.N*len(file))/1e6/ours.Seconds(), "our-MB/s")
+	b.ReportMetric(float64(theirs)/float64(ours), "times-as-fast")
 }
