@@ -90,6 +90,33 @@ func TestBadInput(t *testing.T) {
 	}
 }
 
+func TestFigureOfTheWrongForm(t *testing.T) {
+	call := func(members string) string { return "\n" + storedRun("llm", members) }
+	chat := func(attr string) string { return "\n" + request(span(1, 0, "m", "gen_ai.operation.name=chat", attr)) }
+	own := func(attr string) string { return request(span(1, 0, "m", "agenttrace.kind=llm", attr)) }
+	for file, want := range map[string]string{
+		call(`"total_cost":"n/a"`):                                `line 2, record 1: total_cost is "n/a", want an amount of dollars`,
+		call(`"costs":{"prompt_cost":-1}`):                        `line 2, record 1: prompt_cost is -1, want an amount`,
+		call(`"token_usage":7`):                                   `line 2, record 1: found a number, want an object`,
+		call(`"prompt_tokens":1.5`):                               `line 2, record 1: prompt_tokens is 1.5, want a count of tokens`,
+		call(`"events":[{"time":"soon","name":"new_token"}]`):     `line 2, record 1: found "soon", want a time`,
+		call(`"child_run_ids":[7]`):                               `line 2, record 1: found a number, want a string`,
+		call(`"outputs":{"usage_metadata":{"input_tokens":"x"}}`): `run "x", of record 1, input_tokens is "x", want a count`,
+		call(`"extra":{"metadata":{"usage_metadata":{"input_token_details":{"cache_read":[]}}}}`): `of record 1, cache_read is []`,
+
+		chat("llm.cost.total=n/a"):             `line 2, record 1: in span 0000000000000001 ("m"), llm.cost.total is "n/a", want a number`,
+		chat("gen_ai.usage.input_tokens=many"): `gen_ai.usage.input_tokens is "many", want a number`,
+		own("gen_ai.usage.input_tokens=many"):  `gen_ai.usage.input_tokens is "many", want a whole number`,
+		own("agenttrace.flags=priced"):         `agenttrace.flags is "priced", want a whole number`,
+		own("agenttrace.start_time=soon"):      `agenttrace.start_time is "soon", want a time`,
+		`{"resourceSpans":[{"scopeSpans":[{"scope":{"attributes":[{"key":"agenttrace.format","value":{"stringValue":"2.0"}}]}}]}]}`: `agenttrace.format is "2.0"`,
+	} {
+		if tr, err := agenttrace.Read(strings.NewReader(file)); tr != nil || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want no trace and an error with %q", file, err, want)
+		}
+	}
+}
+
 // Of these formats only LangSmith's lines do not say how many records follow.
 func TestEveryCutIsAnError(t *testing.T) {
 	place := regexp.MustCompile(`(line|record) \d+: .*(cut off|empty)`)

@@ -120,7 +120,8 @@ func TestLangSmithCost(t *testing.T) {
 		{"the model's price", "llm", fmt.Sprintf(usage, "") + `,"inputs":{"model":"gpt-4o"}`, 2.5},
 		{"an unlisted model", "llm", fmt.Sprintf(usage, "") + `,"inputs":{"model":"m-new"}`, -1},
 		{"no usage", "llm", `"inputs":{"model":"gpt-4o"},"prompt_tokens":0,"completion_tokens":0,"total_cost":0`, -1},
-		{"usage that is no number", "llm", `"inputs":{"model":"gpt-4o"},"outputs":{"usage_metadata":{"input_tokens":"many","output_tokens":5}}`, -1},
+		{"half of a cost", "llm", fmt.Sprintf(usage, `,"input_cost":0.5`), -1},
+		{"the service's cost in parts", "llm", `"prompt_cost":"0.5","completion_cost":"2.5E-1","total_cost":null`, 0.75},
 		{"a count that is null", "llm", `"inputs":{"model":"gpt-4o"},"outputs":{"usage_metadata":{"input_tokens":5,"output_tokens":null}}`, -1},
 		{"an embedding's response", "embedding", `"outputs":{"model":"text-embedding-3-small","usage":{"prompt_tokens":1000000}}`, 0.02},
 		{"a reported cost", "llm", fmt.Sprintf(usage, `,"input_cost":0.5,"output_cost":0.25`), 0.75},
@@ -139,6 +140,8 @@ func TestModelCallStoredAsAChain(t *testing.T) {
 	const response = `"outputs":{"choices":[{"message":{"content":"Hi"}}],"usage":{"prompt_tokens":30,"completion_tokens":4}}`
 	alone := storedRun("chain", response)
 	same(t, "alone", problemKinds(read(t, alone)), []agenttrace.ProblemKind{agenttrace.ProblemMistyped})
+	result := storedRun("chain", `"outputs":{"generations":[[{"text":"4"}]],"llm_output":{"token_usage":{"prompt_tokens":4,"completion_tokens":1}}}`)
+	same(t, "LangChain's result", problemKinds(read(t, result)), []agenttrace.ProblemKind{agenttrace.ProblemMistyped})
 
 	call := func(id, members string) string {
 		return strings.Replace(storedRun("llm", `"parent_run_id":"x",`+members), `"x"`, id, 1)

@@ -79,6 +79,7 @@ func TestOTLPUsageWithACountMissing(t *testing.T) {
 		{"no output", []string{in}, false},
 		{"no input", []string{out}, false},
 		{"an input with no value", []string{"gen_ai.usage.input_tokens=", out}, false},
+		{"JavaScript's NaN", []string{`gen_ai.usage.input_tokens="NaN"`, out}, false},
 		{"a total with room for more", []string{in, total + "852"}, false},
 		{"a total that shows the output was zero", []string{in, total + "812"}, true},
 	} {

@@ -230,7 +230,7 @@ func (m *Mapper) genkitModel(input, output []byte, r *tracefile.Run) {
 		case "finishReason":
 			finish = m.text(s)
 		case "usage":
-			r.Usage = genkitUsage(s)
+			r.Usage = m.genkitUsage(s)
 		}
 	}
 	if r.Reply = m.conversation(); r.Reply != nil {

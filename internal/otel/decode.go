@@ -218,10 +218,13 @@ func (d *decoder) readSpan(s *jsonscan.Scanner) {
 	r := &d.runs[0]
 	if e.role = d.mapper.identify(sp, r); e.role == Plain && r.Usage == nil && e.parent != (spanID{}) && !e.remote {
 		*r = tracefile.Run{}
-		return
+	} else {
+		d.mapper.describe(sp, e.role, r)
+		e.run, d.runs = r, d.runs[1:]
 	}
-	d.mapper.describe(sp, e.role, r)
-	e.run, d.runs = r, d.runs[1:]
+	if d.mapper.fault != "" {
+		s.Fail(fmt.Sprintf("in span %x (%.60q), %s", e.id, sp.Name, d.mapper.fault))
+	}
 }
 
 func (d *decoder) readEvent(s *jsonscan.Scanner) {

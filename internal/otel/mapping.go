@@ -2,6 +2,7 @@ package otel
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 	"time"
 
@@ -28,6 +29,7 @@ type Mapper struct {
 	quoted  []byte
 	turns   []tracefile.Message // the conversation being read
 	items   [][2]string         // the metadata being read
+	fault   string              // an attribute of the wrong form
 }
 
 // Map fills in r, which must be zero, from the span, except for its id and parent.
@@ -35,11 +37,13 @@ type Mapper struct {
 func (m *Mapper) Map(sp *Span, r *tracefile.Run) Role {
 	role := m.identify(sp, r)
 	m.describe(sp, role, r)
+	r.Invalid = cmp.Or(r.Invalid, m.fault)
 	return role
 }
 
 // identify reads what decides whether the span is a run: its convention and its usage.
 func (m *Mapper) identify(sp *Span, r *tracefile.Run) Role {
+	m.fault = ""
 	r.Start, r.End, r.Open, r.Failed = sp.Start, sp.End, sp.End.IsZero(), sp.Failed
 	if kind, ok := sp.Attrs.lookup(attrKind); ok {
 		m.own(sp, m.str(kind), r)
@@ -48,7 +52,7 @@ func (m *Mapper) identify(sp *Span, r *tracefile.Run) Role {
 	r.Kind = tracefile.Chain
 	role := m.convention(sp, r)
 	if r.Usage == nil {
-		r.Usage = usage(sp.Attrs, r.Kind)
+		r.Usage = m.usage(sp.Attrs, r.Kind)
 	}
 	return role
 }
@@ -118,12 +122,12 @@ func (m *Mapper) modelCall(as Attrs, r *tracefile.Run) {
 	if r.Model == "" && as.get(attrLangSmithType) != nil { // its name is not the model's
 		r.Model = m.str(as.get(attrRequestModel))
 	}
-	if cost, ok := as.number("llm.cost.total", "gen_ai.usage.cost"); ok && cost >= 0 {
+	if cost, ok := m.number(as, "llm.cost.total", "gen_ai.usage.cost"); ok {
 		r.Cost, r.HasCost = cost, true
 	}
-	if seconds, ok := as.number(attrFirstChunk); ok {
+	if seconds, ok := m.number(as, attrFirstChunk); ok {
 		r.FirstChunk = time.Duration(seconds * float64(time.Second))
-	} else if ms, ok := as.number("ai.response.msToFirstChunk"); ok {
+	} else if ms, ok := m.number(as, "ai.response.msToFirstChunk"); ok {
 		r.FirstChunk = time.Duration(ms * float64(time.Millisecond))
 	}
 	if r.FirstChunk = max(r.FirstChunk, 0); r.FirstChunk > 0 {

@@ -69,7 +69,7 @@ func (m *Mapper) numberedMessages(as Attrs, prefix string) {
 func (m *Mapper) numberedDocuments(as Attrs, prefix string) (docs []tracefile.Document) {
 	for fields := range numbered(as, prefix) {
 		doc := tracefile.Document{ID: m.str(fields.get("document.id")), Content: m.str(fields.get("document.content"))}
-		doc.Score, _ = fields.number("document.score")
+		doc.Score, _ = m.number(fields, "document.score")
 		if meta := fields.get("document.metadata"); meta != nil {
 			m.members(m.scan(meta))
 			doc.Meta = m.metadata()

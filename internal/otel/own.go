@@ -1,6 +1,7 @@
 package otel
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -60,8 +61,8 @@ func (m *Mapper) own(sp *Span, kind string, r *tracefile.Run) {
 		name = sp.Name
 	}
 	r.Name, r.ID, r.ParentID = m.str(name), m.str(as.get(attrID)), m.str(as.get(attrParent))
-	r.StartSeq, r.EndSeq = uint64(as.integer(attrStartSeq)), uint64(as.integer(attrEndSeq))
-	r.Start, r.End = ownTime(as.get(attrStart), r.Start), ownTime(as.get(attrEnd), r.End)
+	r.StartSeq, r.EndSeq = uint64(m.integer(as, attrStartSeq)), uint64(m.integer(as, attrEndSeq))
+	r.Start, r.End = m.ownTime(as, attrStart, r.Start), m.ownTime(as, attrEnd, r.End)
 	if r.Open = string(as.get(attrOpen)) == "true"; r.Open {
 		r.End = time.Time{}
 	}
@@ -77,29 +78,27 @@ func (m *Mapper) own(sp *Span, kind string, r *tracefile.Run) {
 		r.Documents = m.documents(m.scan(docs))
 	}
 
-	r.Usage = exactUsage(as)
+	r.Usage = m.exactUsage(as)
 	r.Model = m.str(as.get(attrModel, attrResponseModel))
-	r.Cost, r.HasCost = as.number(attrCost)
+	r.Cost, r.HasCost = m.number(as, attrCost)
 	r.Server, r.Caller = m.str(as.get(attrServer)), m.str(as.get(attrCaller))
 	r.Invalid = m.str(as.get(attrInvalid))
-	r.Group, r.Flags = uint64(as.integer(attrGroup)), tracefile.Flags(as.integer(attrFlags))
-	r.Attempts, r.Chunks = int(as.integer(attrAttempts)), int(as.integer(attrChunks))
-	if seconds, ok := as.number(attrFirstChunk); ok {
+	r.Group, r.Flags = uint64(m.integer(as, attrGroup)), tracefile.Flags(m.integer(as, attrFlags))
+	r.Attempts, r.Chunks = int(m.integer(as, attrAttempts)), int(m.integer(as, attrChunks))
+	if seconds, ok := m.number(as, attrFirstChunk); ok {
 		r.FirstChunk = time.Duration(seconds*float64(time.Second) + 0.5)
 	}
 }
 
-func ownTime(text []byte, fallback time.Time) time.Time {
-	if text != nil {
-		if t, err := time.Parse(time.RFC3339Nano, string(text)); err == nil {
-			return t
-		}
+func (m *Mapper) ownTime(as Attrs, key string, t time.Time) time.Time {
+	if text := as.get(key); text != nil && t.UnmarshalText(text) != nil {
+		m.refuse(key, text, "a time such as 2026-01-31T09:30:00Z")
 	}
-	return fallback
+	return t
 }
 
 // exactUsage reads usage as it was recorded, with none of the repairs that other writers' needs.
-func exactUsage(as Attrs) (u *tracefile.Usage) {
+func (m *Mapper) exactUsage(as Attrs) (u *tracefile.Usage) {
 	for _, a := range as {
 		class, ok := cutPrefix(a.Key, genAIUsage)
 		if !ok {
@@ -110,7 +109,8 @@ func exactUsage(as Attrs) (u *tracefile.Usage) {
 		if u == nil {
 			u = new(tracefile.Usage)
 		}
-		switch n, _ := strconv.Atoi(string(a.Value)); string(class) {
+		n, err := strconv.Atoi(string(a.Value))
+		switch string(class) {
 		case usageInput:
 			u.Input = n
 		case usageOutput:
@@ -121,6 +121,11 @@ func exactUsage(as Attrs) (u *tracefile.Usage) {
 			u.CacheWrite = n
 		case usageReasoning:
 			u.Reasoning = n
+		default:
+			continue
+		}
+		if err != nil {
+			m.refuse(string(a.Key), a.Value, "a whole number")
 		}
 	}
 	return u
@@ -128,10 +133,13 @@ func exactUsage(as Attrs) (u *tracefile.Usage) {
 
 // ownScope adds to t what Write put in the attributes of the instrumentation scope.
 func (m *Mapper) ownScope(as Attrs, t *tracefile.Trace) error {
-	if v := as.integer(attrVersion); v > version {
+	if v := m.integer(as, attrVersion); v > version {
 		return fmt.Errorf("%s is %d, but this release reads up to %d: upgrade agenttrace", attrVersion, v, version)
 	}
-	t.Dropped = max(t.Dropped, int(as.integer(attrDropped)))
+	t.Dropped = max(t.Dropped, int(m.integer(as, attrDropped)))
+	if m.fault != "" {
+		return errors.New(m.fault)
+	}
 	if servers := as.get(attrServers); servers != nil {
 		if t.Servers == nil {
 			t.Servers = make(map[string][]string)

@@ -6,6 +6,8 @@
 package otel
 
 import (
+	"bytes"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -70,11 +72,29 @@ func (as Attrs) get(keys ...string) []byte {
 	return nil
 }
 
+// refuse notes that an attribute's value has the wrong form.
+func (m *Mapper) refuse(key string, value []byte, want string) {
+	m.fault = fmt.Sprintf("%.80s is %.40q, want %s", key, value, want)
+}
+
+// float reads a number, which may be NaN or an infinity. An empty value or null gives NaN.
+func (m *Mapper) float(key, value []byte) float64 {
+	if value = bytes.Trim(value, `"`); len(value) == 0 || string(value) == "null" {
+		return math.NaN()
+	}
+	f, err := strconv.ParseFloat(string(value), 64)
+	if err != nil {
+		m.refuse(string(key), value, "a number")
+		return math.NaN()
+	}
+	return f
+}
+
 // number returns the first of the keys' values that is a finite number.
-func (as Attrs) number(keys ...string) (float64, bool) {
+func (m *Mapper) number(as Attrs, keys ...string) (float64, bool) {
 	for _, key := range keys {
 		if value := as.get(key); value != nil {
-			if f, err := strconv.ParseFloat(string(value), 64); err == nil && math.Abs(f) <= math.MaxFloat64 {
+			if f := m.float([]byte(key), value); math.Abs(f) <= math.MaxFloat64 {
 				return f, true
 			}
 		}
@@ -83,12 +103,15 @@ func (as Attrs) number(keys ...string) (float64, bool) {
 }
 
 // integer returns the key's value as a whole number, or 0.
-func (as Attrs) integer(key string) int64 {
+func (m *Mapper) integer(as Attrs, key string) int64 {
 	value := as.get(key)
 	if value == nil {
 		return 0
 	}
-	n, _ := strconv.ParseInt(string(value), 10, 64)
+	n, err := strconv.ParseInt(string(value), 10, 64)
+	if err != nil {
+		m.refuse(key, value, "a whole number")
+	}
 	return n
 }
 

@@ -1,8 +1,6 @@
 package otel
 
 import (
-	"strconv"
-
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
 	"github.com/agenttrace/agenttrace/internal/tracefile"
 )
@@ -28,13 +26,14 @@ type counts struct {
 	bad  bool
 }
 
-// set records a count. Where a class has two spellings that disagree, the larger holds.
-func (c *counts) set(class int, text []byte) {
+// count records a count. Where a class has two spellings that disagree, the larger holds.
+// NaN, which JavaScript's libraries write for a count that they lack, and -1 make the usage unknown.
+func (m *Mapper) count(c *counts, class int, key, text []byte) {
 	if class == noTokens || len(text) == 0 || string(text) == "null" {
 		return
 	}
-	n, err := strconv.ParseFloat(string(text), 64)
-	if err != nil || !(n >= 0 && n <= maxTokens) {
+	n := m.float(key, text)
+	if !(n >= 0 && n <= maxTokens) {
 		c.bad = true
 		return
 	}
@@ -70,10 +69,10 @@ func (c *counts) usage(kind string) *tracefile.Usage {
 }
 
 // usage reads the token counts among a span's attributes.
-func usage(as Attrs, kind string) *tracefile.Usage {
+func (m *Mapper) usage(as Attrs, kind string) *tracefile.Usage {
 	var c counts
 	for _, a := range as {
-		c.set(tokenClass(a.Key), a.Value)
+		m.count(&c, tokenClass(a.Key), a.Key, a.Value)
 	}
 	return c.usage(kind)
 }
@@ -105,20 +104,20 @@ func tokenClass(key []byte) int {
 }
 
 // genkitUsage reads the usage object of a Genkit model's response.
-func genkitUsage(s *jsonscan.Scanner) *tracefile.Usage {
+func (m *Mapper) genkitUsage(s *jsonscan.Scanner) *tracefile.Usage {
 	var c counts
 	for key := range s.Object() {
 		switch string(key) {
 		case "inputTokens":
-			c.set(inputTokens, s.Raw())
+			m.count(&c, inputTokens, key, s.Raw())
 		case "outputTokens":
-			c.set(outputTokens, s.Raw())
+			m.count(&c, outputTokens, key, s.Raw())
 		case "cachedContentTokens":
-			c.set(cacheReadTokens, s.Raw())
+			m.count(&c, cacheReadTokens, key, s.Raw())
 		case "thoughtsTokens":
-			c.set(reasoningTokens, s.Raw())
+			m.count(&c, reasoningTokens, key, s.Raw())
 		case "totalTokens":
-			c.set(totalTokens, s.Raw())
+			m.count(&c, totalTokens, key, s.Raw())
 		}
 	}
 	return c.usage(tracefile.LLM)

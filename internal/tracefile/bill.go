@@ -2,6 +2,7 @@ package tracefile
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -18,7 +19,10 @@ type bill struct {
 	cost              float64
 	hasUsage, hasCost bool
 
-	hasInput, hasOutput, hasTotalCost bool
+	hasInput, hasOutput bool
+	partsCost           float64 // of the input and the output
+	costParts           int
+	fault               string // a figure of the wrong form
 }
 
 // readBill reads the usage_metadata of a run of the given kind.
@@ -29,6 +33,7 @@ func readBill(value []byte, kind string) bill {
 		b.readMember(key, s)
 	}
 	b.hasUsage = b.counted(kind)
+	b.addUpCost(kind)
 	return b
 }
 
@@ -39,45 +44,59 @@ func (b *bill) readMember(key []byte, s *jsonscan.Scanner) {
 	}
 	switch string(key) {
 	case "input_tokens", "prompt_tokens", "promptTokens":
-		b.usage.Input, b.hasInput = readCount(s)
+		b.usage.Input, b.hasInput = b.count(key, s), true
 	case "output_tokens", "completion_tokens", "completionTokens":
-		b.usage.Output, b.hasOutput = readCount(s)
+		b.usage.Output, b.hasOutput = b.count(key, s), true
+	case "total_tokens":
+		b.count(key, s)
 	case "input_token_details", "prompt_token_details":
 		b.readInputDetails(s)
 	case "output_token_details", "completion_token_details":
 		for key := range s.Object() {
 			switch b.withoutTier(key) {
 			case "reasoning":
-				b.usage.Reasoning += s.Int()
+				b.usage.Reasoning += b.count(key, s)
 			case "audio":
-				b.extras.OutputAudio = s.Int()
+				b.extras.OutputAudio = b.count(key, s)
 			}
 		}
 	case "total_cost":
-		if usd, ok := readAmount(s); ok {
-			b.cost, b.hasCost, b.hasTotalCost = usd, true, true
-		}
-	case "input_cost", "output_cost":
-		if usd, ok := readAmount(s); ok && !b.hasTotalCost {
-			b.cost, b.hasCost = b.cost+usd, true
-		}
+		b.cost, b.hasCost = b.amount(key, s), true
+	case "input_cost", "output_cost", "prompt_cost", "completion_cost":
+		b.partsCost, b.costParts = b.partsCost+b.amount(key, s), b.costParts+1
 	}
 }
+
+func (b *bill) found() bool { return b.hasUsage || b.hasCost || b.fault != "" }
 
 // counted reports whether the counts are all there. With one missing, usage is unknown rather than low.
 func (b *bill) counted(kind string) bool { return b.hasInput && (b.hasOutput || kind != LLM) }
 
-func readCount(s *jsonscan.Scanner) (int, bool) {
-	if n, ok := readAmount(s); ok && n < math.MaxInt {
-		return int(n), true
+// addUpCost stands in for a missing total. Half of an llm call's cost is not its cost.
+func (b *bill) addUpCost(kind string) {
+	if !b.hasCost && (b.costParts > 1 || b.costParts == 1 && kind != LLM) {
+		b.cost, b.hasCost = b.partsCost, true
 	}
-	return 0, false
 }
 
-func readAmount(s *jsonscan.Scanner) (float64, bool) {
-	strict := jsonscan.New(s.Raw())
-	n := strict.Float()
-	return n, strict.Err() == nil && n >= 0 && n <= math.MaxFloat64
+func (b *bill) count(key []byte, s *jsonscan.Scanner) int {
+	value := s.Raw()
+	strict := jsonscan.New(value)
+	n := strict.Int()
+	if strict.Err() != nil || n < 0 {
+		b.fault = fmt.Sprintf("%s is %.40s, want a count of tokens", key, value)
+	}
+	return n
+}
+
+func (b *bill) amount(key []byte, s *jsonscan.Scanner) float64 {
+	value := s.Raw()
+	strict := jsonscan.New(value)
+	usd := strict.Float()
+	if strict.Err() != nil || !(usd >= 0 && usd <= math.MaxFloat64) {
+		b.fault = fmt.Sprintf("%s is %.40s, want an amount of dollars", key, value)
+	}
+	return usd
 }
 
 func (b *bill) readInputDetails(s *jsonscan.Scanner) {
@@ -85,15 +104,15 @@ func (b *bill) readInputDetails(s *jsonscan.Scanner) {
 	for key := range s.Object() {
 		switch b.withoutTier(key) {
 		case "cache_read":
-			b.usage.CacheRead += s.Int()
+			b.usage.CacheRead += b.count(key, s)
 		case "cache_creation":
-			written = s.Int()
+			written = b.count(key, s)
 		case "ephemeral_5m_input_tokens":
-			fiveMinutes = s.Int()
+			fiveMinutes = b.count(key, s)
 		case "ephemeral_1h_input_tokens":
-			b.extras.CacheWrite1h = s.Int()
+			b.extras.CacheWrite1h = b.count(key, s)
 		case "audio":
-			b.extras.InputAudio = s.Int()
+			b.extras.InputAudio = b.count(key, s)
 		}
 	}
 	// Writers give the sum, its parts or both.
@@ -111,10 +130,10 @@ func (b *bill) withoutTier(class []byte) string {
 	return string(class)
 }
 
-// charge gives run its model, usage and cost.
-func (r *storedRun) charge(run *Run) {
+// charge gives run its model, usage and cost, and returns what is wrong with the figures, if anything.
+func (r *storedRun) charge(run *Run) (fault string) {
 	b := readBill([]byte(r.meta["usage_metadata"]), run.Kind)
-	if !b.hasUsage {
+	if !b.hasUsage && b.fault == "" {
 		found := billIn(r.outputs, run.Kind)
 		if b.hasCost {
 			found.cost, found.hasCost = b.cost, true
@@ -139,25 +158,26 @@ func (r *storedRun) charge(run *Run) {
 	if IsModel(run.Kind) && b.extras != (price.Extras{}) {
 		run.Extras = new(b.extras)
 	}
+	return b.fault
 }
 
 // billIn finds the usage in a run's outputs. In those of a run that is no model call, it looks only where
 // a model's response would have it.
 func billIn(outputs []byte, kind string) bill {
 	b := readBill(member(outputs, "usage_metadata"), kind)
-	if !b.hasUsage && !b.hasCost {
+	if !b.found() {
 		b = readBill(member(unwrapConstructor(member(outputs, "generations", "0", "0", "message")), "usage_metadata"), kind)
 	}
-	if b.hasUsage || b.hasCost {
+	if b.found() {
 		return b
 	}
 	response := responseIn(outputs)
 	api := responseAPI(response)
-	if api == "" && IsModel(kind) {
-		if b = readBill(member(response, "usage_metadata"), kind); b.hasUsage {
+	if api == "" && (IsModel(kind) || HasKey(outputs, "generations")) {
+		if b = readBill(member(response, "usage_metadata"), kind); b.found() {
 			return b
 		}
-		if b = readBill(member(outputs, "llmOutput", "tokenUsage"), kind); b.hasUsage {
+		if b = readBill(member(outputs, "llmOutput", "tokenUsage"), kind); b.found() {
 			return b
 		}
 		usage := firstOf(member(outputs, "llm_output", "token_usage"), member(outputs, "llm_output", "usage"), member(response, "usage"))

@@ -140,7 +140,7 @@ func (d *langSmithDecoder) read(s *jsonscan.Scanner) (rec langSmithRecord) {
 		case "id":
 			r.id = s.Str()
 		case "run_id": // as the command line tool calls it
-			otherID = jsonscan.NewLenient(s.Raw()).Str()
+			otherID = s.Str()
 		case "parent_run_id":
 			r.parent = s.Str()
 		case "dotted_order":
@@ -172,15 +172,17 @@ func (d *langSmithDecoder) read(s *jsonscan.Scanner) (rec langSmithRecord) {
 		case "custom_metadata":
 			r.meta = readMeta(s)
 		case "token_usage", "costs":
-			figures := jsonscan.NewLenient(s.Raw())
-			for key := range figures.Object() {
-				rolledUp.readMember(key, figures)
+			for key := range s.Object() {
+				rolledUp.readMember(key, s)
 			}
 		case "cursors":
 			rec.morePages = textAt(s.Raw(), "next") != ""
 		case "child_run_ids", "direct_child_run_ids":
-			r.childIDs = append(r.childIDs, readStrings(s)...)
-		case "prompt_tokens", "completion_tokens", "prompt_token_details", "completion_token_details", "total_cost":
+			for range s.Array() {
+				r.childIDs = append(r.childIDs, s.Str())
+			}
+		case "prompt_tokens", "completion_tokens", "total_tokens", "prompt_token_details", "completion_token_details",
+			"prompt_cost", "completion_cost", "total_cost":
 			rolledUp.readMember(key, s)
 		case "child_runs":
 			rec.children = d.readList(s)
@@ -189,12 +191,16 @@ func (d *langSmithDecoder) read(s *jsonscan.Scanner) (rec langSmithRecord) {
 		case "patch":
 			batch, rec.patches = true, d.readList(s)
 		}
+		if rolledUp.fault != "" {
+			s.Fail(rolledUp.fault)
+		}
 	}
 	if r.runType != "" {
 		r.id = cmp.Or(r.id, otherID)
 	}
 	r.parent = cmp.Or(r.parent, placeParent)
 	r.firstToken = cmp.Or(r.firstToken, firstEvent)
+	rolledUp.addUpCost(LangSmithKind(r.runType))
 	// The service writes zeros for what it does not know.
 	rolledUp.hasUsage = rolledUp.usage != Usage{}
 	rolledUp.hasCost = rolledUp.cost != 0
@@ -242,12 +248,14 @@ func (r *storedRun) readExtra(s *jsonscan.Scanner) {
 // readTokenEvents returns when the first streamed token came, and how many were noted.
 func readTokenEvents(s *jsonscan.Scanner) (first time.Time, count int) {
 	for range s.Array() {
-		event := s.Raw()
-		if string(member(event, "name")) != `"new_token"` {
+		if ahead := *s; textAt(ahead.Raw(), "name") != "new_token" {
 			continue
 		}
-		if count++; count == 1 {
-			first = readTime(jsonscan.NewLenient(member(event, "time")))
+		count++
+		for key := range s.Object() {
+			if string(key) == "time" {
+				first = cmp.Or(first, readTime(s))
+			}
 		}
 	}
 	return first, count
@@ -263,6 +271,9 @@ func (d *langSmithDecoder) Finish() (*Trace, error) {
 			return nil, fmt.Errorf(`LangSmith run %.80q, of record %d, has no "start_time"`, r.id, r.record)
 		}
 		t.Runs[i] = r.toRun()
+		if fault := r.charge(t.Runs[i]); fault != "" {
+			return nil, fmt.Errorf("in the usage of LangSmith run %.80q, of record %d, %s", r.id, r.record, fault)
+		}
 	}
 	if why := cmp.Or(d.missingChildren(), d.missingPages(), d.missingTokens(t.Runs)); why != "" {
 		t.Problems = []Problem{{Kind: Dropped, Text: why}}
@@ -289,7 +300,6 @@ func (r *storedRun) toRun() *Run {
 		run.Server = cmp.Or(r.meta["mcp_server_name"], r.meta["mcp_server"])
 	}
 	ReadLangSmithPayloads(run, r.meta["ls_method"])
-	r.charge(run)
 	return run
 }
 
