@@ -51,6 +51,9 @@ func (p *provider) names() (names [][]string, owner map[string]int) {
 				claim(i, rule+"-preview")
 				claim(i, rule+"-exp")
 			}
+			if name, ok := servedAs[rule]; ok {
+				claim(i, name)
+			}
 		}
 	}
 	for i := range names {
@@ -95,4 +98,10 @@ func (p *provider) unpriced(owner map[string]int) []string {
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(names, func(name string) bool { _, listed := owner[name]; return listed })
+}
+
+// servedAs holds the names in use that the source covers only by a rule for part of a name.
+var servedAs = map[string]string{
+	"computer-use":           "computer-use-preview",
+	"gemini-3.1-pro-preview": "gemini-3.1-pro-preview-customtools",
 }
