@@ -14,10 +14,28 @@ func (v scalar) isCredential(text string) bool {
 	return v.secrecy.hides(text) && (!v.isNumber || v.secrecy >= secret)
 }
 
+// A credentialHolder is an object or array in which a field with an ordinary name is a credential.
+type credentialHolder struct {
+	field string
+	end   byte // zero if there is no holder
+}
+
+// holderNamed knows those of Azure's data sources and OpenAI's containers. first begins the value.
+func holderNamed(name string, first byte) credentialHolder {
+	switch {
+	case first == '{' && name == "authentication":
+		return credentialHolder{"key", '}'}
+	case first == '[' && name == "domain_secrets":
+		return credentialHolder{"value", ']'}
+	}
+	return credentialHolder{}
+}
+
 // eachScalar calls visit for the scalars of doc in order. It reports whether doc held JSON tokens alone.
 // It does not check how they nest, so it has no limit of depth and takes a sequence of documents too.
 func eachScalar(doc string, visit func(scalar)) bool {
 	field, arrays := public, 0
+	var holder credentialHolder
 	for i := 0; i < len(doc); {
 		switch c := doc[i]; c {
 		case '"':
@@ -27,7 +45,13 @@ func eachScalar(doc string, visit func(scalar)) bool {
 			}
 			v := scalar{start: i + 1, end: end, secrecy: field}
 			if i = skipSpace(doc, end+1); at(doc, i) == ':' {
-				v.secrecy, field, arrays = public, secrecyOf(backslashes.decode(doc[v.start:end])), 0
+				name := backslashes.decode(doc[v.start:end])
+				v.secrecy, field, arrays = public, secrecyOf(name), 0
+				if h := holderNamed(name, at(doc, skipSpace(doc, i+1))); h.end != 0 {
+					holder = h
+				} else if holder.end != 0 && name == holder.field {
+					field = secret
+				}
 			}
 			visit(v)
 			continue
@@ -58,6 +82,9 @@ func eachScalar(doc string, visit func(scalar)) bool {
 		case ':', ' ', '\t', '\r', '\n':
 		default:
 			return false
+		}
+		if doc[i] == holder.end {
+			holder = credentialHolder{}
 		}
 		i++
 	}

@@ -49,7 +49,7 @@ func secrecyOf(name string) secrecy {
 		return withScheme
 	case "cookie", "setcookie":
 		return cookie
-	case "idtoken":
+	case "idtoken", "apikeystring":
 		return secret
 	}
 	switch {
@@ -80,7 +80,7 @@ func secrecyOf(name string) secrecy {
 // endsSecretName reports whether three letters end any name that secrecyOf knows. Most fields fail it, and so cost little.
 func endsSecretName(tail []byte) bool {
 	switch string(tail) {
-	case "key", "sig", "ion", "kie", "ken", "ord", "swd", "ase", "ret", "ure", "uth", "ial", "als":
+	case "key", "sig", "ion", "kie", "ken", "ord", "swd", "ase", "ret", "ure", "uth", "ial", "als", "ing":
 		return true
 	}
 	return false

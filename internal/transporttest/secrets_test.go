@@ -101,3 +101,28 @@ func outputs(t *testing.T, trace *agenttrace.Trace) map[string]string {
 	all["golden"] = string(golden)
 	return all
 }
+
+// The provider's own tools take their credentials in the request's body.
+func TestKeyInTheBody(t *testing.T) {
+	const key = "q7Zp2mXv9Lk4Rt8Wn3Bc"
+	for _, tool := range []string{
+		`{"authorization_token":"KEY"}`,
+		`{"server_url":"https://mcp.test/?apiKey=KEY"}`,
+		`{"authentication":{"type":"api_key","key":"KEY"}}`,
+		`{"apiKeyConfig":{"apiKeyString":"KEY"}}`,
+		`{"domain_secrets":[{"name":"A","value":"KEY"},{"name":"B","value":"KEY2"}]}`,
+	} {
+		ctx, tr := traced(t)
+		body := `{"model":"m","tools":[` + strings.ReplaceAll(tool, "KEY", key) + `],"key":"kept1","value":"kept2"}`
+		fetch(t, serving(answer), post(ctx, chatURL, body))
+		kept := false
+		for name, out := range outputs(t, tr.Snapshot()) {
+			if kept = kept || strings.Contains(out, "kept1") && strings.Contains(out, "kept2"); strings.Contains(out, key) {
+				t.Errorf("%s leaks in %s", tool, name)
+			}
+		}
+		if !kept {
+			t.Errorf("%s: the fields after it were masked", tool)
+		}
+	}
+}
