@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/agenttrace/agenttrace/internal/jsonscan"
+import (
+	"slices"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
+)
 
 // anthropic is Anthropic's Messages API.
 type anthropic struct {
@@ -39,7 +43,13 @@ func (a *anthropic) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 		member(s, "delta", func() { readAnthropicDelta(s, d.choice(0), index) })
 	case "content_block_start":
 		index := indexAhead(s, "index", 0)
-		member(s, "content_block", func() { readAnthropicBlock(s, d.choice(0), index) })
+		member(s, "content_block", func() {
+			if stringAhead(s, "type") == "fallback" { // another model takes over from that of message_start
+				member(s, "to", func() { member(s, "model", func() { setString(s, &d.Model) }) })
+			} else {
+				readAnthropicBlock(s, d.choice(0), index)
+			}
+		})
 	case "message_start":
 		member(s, "message", func() { a.readMessage(s, d, false) })
 	case "message_stop":
@@ -78,6 +88,7 @@ func (a *anthropic) readMessage(s *jsonscan.Scanner, d *draft, last bool) {
 }
 
 func (a *anthropic) readUsage(s *jsonscan.Scanner, d *draft) {
+	var cost statedCost // from a gateway
 	for key := range s.Object() {
 		switch string(key) {
 		case "cache_creation":
@@ -95,12 +106,15 @@ func (a *anthropic) readUsage(s *jsonscan.Scanner, d *draft) {
 			a.readIterations(s, d)
 		default:
 			a.counts.read(key, s)
+			cost.read(key, s)
 		}
 	}
+	cost.report(d)
 }
 
 // readIterations finds the work that the counts beside it leave out.
 func (a *anthropic) readIterations(s *jsonscan.Scanner, d *draft) {
+	var attempts []Advice
 	for i := range s.Array() {
 		if i == 0 {
 			a.compaction, d.Advice = Usage{}, nil
@@ -115,6 +129,11 @@ func (a *anthropic) readIterations(s *jsonscan.Scanner, d *draft) {
 			a.compaction = addUsage(a.compaction, counts.total())
 		case "advisor_message":
 			d.Advice = append(d.Advice, Advice{Model: model, Usage: counts.total()})
+		case "message":
+			attempts = append(attempts, Advice{Model: model, Usage: counts.total()})
+		case "fallback_message": // the last: any other model before it declined
+			d.Advice = append(d.Advice, slices.DeleteFunc(attempts, func(a Advice) bool { return a.Model == model })...)
+			attempts = nil
 		}
 	}
 }

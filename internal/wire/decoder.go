@@ -45,7 +45,7 @@ type Decoder struct {
 func (e Endpoint) NewDecoder(r Request, resp *http.Response) *Decoder {
 	d := &Decoder{endpoint: e, format: e.API.format(), status: resp.StatusCode, asked: r.Stream}
 	d.lines = strings.Contains(resp.Header.Get("Content-Type"), "ndjson")
-	d.textRoom, d.callRoom, d.Extras.Provider = maxText, maxText, e.Provider
+	d.textRoom, d.callRoom, d.Extras.Provider = maxText, maxText, e.seller()
 	d.scanner.Lenient = true
 	if e.API == BedrockInvoke || e.API == BedrockEmbed {
 		d.readBedrockHeader(resp.Header)

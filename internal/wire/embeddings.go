@@ -23,7 +23,16 @@ func (embeddings) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 		case "prompt_eval_count", "inputTextTokenCount": // Ollama's and Titan's
 			count()
 		case "usageMetadata": // Gemini's
-			member(s, "promptTokenCount", count)
+			var input modalities
+			for key := range s.Object() {
+				switch string(key) {
+				case "promptTokenCount":
+					count()
+				case "promptTokenDetails", "promptTokensDetails": // the second on Vertex
+					input.read(s)
+				}
+			}
+			d.Extras.InputAudio, d.Extras.InputImage, d.Extras.InputVideo = input.audio, input.image, input.video
 		case "predictions": // Vertex's
 			for range s.Array() {
 				member(s, "embeddings", func() {

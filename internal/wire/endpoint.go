@@ -72,6 +72,7 @@ type Endpoint struct {
 	API      API
 	Provider string // by host; empty if the host is not known
 
+	host   string
 	model  string // in the path
 	stream bool
 	sure   bool // the path is no name that another kind of service might use
@@ -87,7 +88,8 @@ func Detect(method string, u *url.URL) (Endpoint, bool) {
 	if e.API == "" {
 		return Endpoint{}, false
 	}
-	e.Provider = provider(u)
+	e.host = strings.ToLower(u.Hostname())
+	e.Provider = provider(e.host, u.Port())
 	return e, true
 }
 
@@ -120,8 +122,7 @@ func detectPath(path string) Endpoint {
 	return detectBedrock(path)
 }
 
-func provider(u *url.URL) string {
-	host := strings.ToLower(u.Hostname())
+func provider(host, port string) string {
 	switch host {
 	case "api.anthropic.com":
 		return "anthropic"
@@ -146,7 +147,7 @@ func provider(u *url.URL) string {
 	case "ollama.com":
 		return "ollama"
 	}
-	under := func(domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }
+	under := func(domain string) bool { return inDomain(host, domain) }
 	switch {
 	case under("api.openai.com"):
 		return "openai"
@@ -156,10 +157,28 @@ func provider(u *url.URL) string {
 		return "aws"
 	case under("openai.azure.com"), under("services.ai.azure.com"), under("cognitiveservices.azure.com"):
 		return "azure"
-	case u.Port() == "11434":
+	case port == "11434":
 		return "ollama"
 	}
 	return ""
+}
+
+func inDomain(host, domain string) bool {
+	rest, ok := strings.CutSuffix(host, domain)
+	return ok && (rest == "" || strings.HasSuffix(rest, "."))
+}
+
+// seller returns whose prices apply, or "" for those of the model's maker.
+func (e Endpoint) seller() string {
+	for _, domain := range [...]string{ // these serve open weights at prices of their own, which are not listed
+		"together.xyz", "together.ai", "fireworks.ai", "deepinfra.com", "huggingface.co", "sambanova.ai",
+		"nebius.com", "novita.ai", "baseten.co", "crusoecloud.com", "api.nvidia.com",
+	} {
+		if inDomain(e.host, domain) {
+			return domain
+		}
+	}
+	return e.Provider
 }
 
 // A Request is what is needed of a model call before its answer comes.

@@ -24,6 +24,8 @@ func (ollama) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 			setString(s, &d.choice(0).finish)
 		case "prompt_eval_count": // left out when it is zero
 			counted = setCount(s, &u.Input) || counted
+		case "prompt_eval_cached_count":
+			setCount(s, &u.CacheRead)
 		case "eval_count":
 			counted = setCount(s, &u.Output) || counted
 		case "error":

@@ -1,6 +1,11 @@
 package wire
 
-import "github.com/agenttrace/agenttrace/internal/jsonscan"
+import (
+	"bytes"
+	"cmp"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
+)
 
 // chat is OpenAI's chat completions, as the compatible services also speak it, and legacy completions.
 type chat struct{}
@@ -31,12 +36,19 @@ func (chat) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 		case "choices":
 			for i := range s.Array() {
 				choices++
-				readChoice(s, d, d.choice(indexAhead(s, "index", i)))
+				counted = readChoice(s, d, d.choice(indexAhead(s, "index", i))) || counted
 			}
 		case "usage":
 			counted = readOpenAIUsage(s, d, false) || counted
 		case "x_groq":
-			member(s, "usage", func() { counted = readOpenAIUsage(s, d, false) || counted })
+			for key := range s.Object() {
+				switch string(key) {
+				case "usage":
+					counted = readOpenAIUsage(s, d, false) || counted
+				case "error":
+					d.readError(s)
+				}
+			}
 		case "error":
 			d.readError(s)
 		}
@@ -46,7 +58,8 @@ func (chat) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 	}
 }
 
-func readChoice(s *jsonscan.Scanner, d *draft, u *turn) {
+// readChoice reports whether the choice holds the usage, as in Moonshot's streams.
+func readChoice(s *jsonscan.Scanner, d *draft, u *turn) (counted bool) {
 	var message jsonscan.Scanner
 	for key := range s.Object() {
 		switch string(key) {
@@ -59,6 +72,11 @@ func readChoice(s *jsonscan.Scanner, d *draft, u *turn) {
 		case "finish_reason":
 			setString(s, &u.finish)
 			d.complete = d.complete || u.finish != ""
+			if u.finish == "error" { // Mistral's and OpenRouter's
+				d.failure = cmp.Or(d.failure, unexplained)
+			}
+		case "usage":
+			counted = readOpenAIUsage(s, d, false)
 		case "error":
 			d.readError(s)
 		}
@@ -67,6 +85,7 @@ func readChoice(s *jsonscan.Scanner, d *draft, u *turn) {
 	if message.Offset() > 0 && len(u.text) == 0 && len(u.calls) == 0 {
 		readChatMessage(&message, u, false)
 	}
+	return counted
 }
 
 // readChatMessage reads a message of OpenAI's or Ollama's, or a fragment of one.
@@ -82,7 +101,7 @@ func readChatMessage(s *jsonscan.Scanner, u *turn, fragment bool) {
 				readChatCall(s, u, fragment)
 			}
 		case "function_call":
-			if s.Peek() == jsonscan.Object {
+			if s.Peek() == jsonscan.Object && !isBlank(*s) {
 				readFunction(s, u, 0, "", fragment)
 			}
 		}
@@ -106,14 +125,17 @@ func readChatCall(s *jsonscan.Scanner, u *turn, fragment bool) {
 const noIndex = -1
 
 // readFunction begins a call or continues one. Some services give every call index 0, or none,
-// so a name also begins a call when it comes with a new id or with nothing to place it by.
+// so a name also begins a call when it comes with a new id, with nothing to place it by, or after
+// the arguments of another name.
 func readFunction(s *jsonscan.Scanner, u *turn, index int, id string, fragment bool) {
 	c, name := u.streaming[index], stringAhead(s, "name")
+	named := c != nil && name != "" && c.name != ""
 	switch {
-	case !fragment, c == nil, name != "" && c.name != "" && (id != "" && id != c.id || id == "" && index == noIndex):
+	case !fragment, c == nil, named && (id != "" && id != c.id || id == "" && index == noIndex),
+		named && name != c.name && bytes.HasSuffix(c.args, []byte("}")):
 		c = u.call(index, id, name)
-	case c.name == "" && u.of.spend(len(name)):
-		c.name = name
+	case name != c.name && (c.name == "" || len(c.args) == 0 && len(c.name) < maxLabel) && u.of.spend(len(name)):
+		c.name += name
 	}
 	for key := range s.Object() {
 		if string(key) == "arguments" || string(key) == "input" {

@@ -34,7 +34,7 @@ func readInputItem(s *jsonscan.Scanner, t *transcript, index int) {
 		member(s, "output", func() { readOpenAIContent(s, u) })
 	case role != "" && role != roleAssistant:
 		member(s, "content", func() { readOpenAIContent(s, t.add(role)) })
-	case role != "", isResponsesCall(kind): // one turn of the model's is several items
+	case role != "", calledTool(s) != "": // one turn of the model's is several items
 		if n := len(t.turns); n == 0 || t.turns[n-1].role != roleAssistant {
 			t.add(roleAssistant)
 		}
@@ -42,7 +42,26 @@ func readInputItem(s *jsonscan.Scanner, t *transcript, index int) {
 	}
 }
 
-func isResponsesCall(kind string) bool { return kind == "function_call" || kind == "custom_tool_call" }
+// calledTool returns the name of the tool that the item at s asks the caller to run, if any.
+// OpenAI's own tools go by their type.
+func calledTool(s *jsonscan.Scanner) string {
+	kind, callers := stringAhead(s, "type"), false
+	switch kind {
+	case "function_call", "custom_tool_call":
+		return stringAhead(s, "name")
+	case "local_shell_call", "apply_patch_call", "computer_call":
+		callers = true
+	case "shell_call":
+		ahead := *s
+		callers = !ahead.Find("environment") || stringAhead(&ahead, "type") != "container_reference"
+	case "tool_search_call":
+		callers = stringAhead(s, "execution") == "client"
+	}
+	if !callers {
+		return ""
+	}
+	return strings.TrimSuffix(kind, "_call")
+}
 
 func (responses) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 	switch kind := stringAhead(s, "type"); kind {
@@ -56,14 +75,14 @@ func (responses) event(_ []byte, s *jsonscan.Scanner, d *draft) {
 	case "response.output_item.added", "response.output_item.done":
 		index := indexAhead(s, "output_index", 0)
 		member(s, "item", func() {
-			if isResponsesCall(stringAhead(s, "type")) {
+			if calledTool(s) != "" {
 				readOutputItem(s, d.choice(0), index)
 			}
 		})
 	case "response.completed", "response.incomplete", "response.failed":
 		member(s, "response", func() { readResponse(s, d) })
 		if d.done = true; kind == "response.failed" {
-			d.failure = cmp.Or(d.failure, "the response failed")
+			d.failure = cmp.Or(d.failure, unexplained)
 		}
 	case "error":
 		d.fail(s.Raw())
@@ -102,21 +121,24 @@ func readResponse(s *jsonscan.Scanner, d *draft) {
 		d.choice(0).finish = finish
 	}
 	if status == "failed" {
-		d.failure = cmp.Or(d.failure, "the response failed")
+		d.failure = cmp.Or(d.failure, unexplained)
 	}
 }
 
 func readOutputItem(s *jsonscan.Scanner, u *turn, index int) {
-	switch kind := stringAhead(s, "type"); {
-	case isResponsesCall(kind):
+	switch kind, name := stringAhead(s, "type"), calledTool(s); {
+	case name != "":
 		c, id := u.streaming[index], stringAhead(s, "call_id")
 		if c == nil || c.id != id {
-			c = u.call(index, id, stringAhead(s, "name"))
+			c = u.call(index, id, name)
 		}
 		for key := range s.Object() {
-			if c != nil && (string(key) == "arguments" || string(key) == "input") {
-				c.reset()
-				c.readArgs(s)
+			switch string(key) {
+			case "arguments", "input", "action", "actions", "operation":
+				if c != nil && !s.Null() {
+					c.reset()
+					c.readArgs(s)
+				}
 			}
 		}
 	case kind == "message", kind == "":

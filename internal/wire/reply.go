@@ -41,7 +41,7 @@ type Reply struct {
 	Unread   string // what could not be read or kept, whether or not the call failed
 }
 
-// Advice is the work of another model that the provider consulted during the call.
+// Advice is the work of another model that the provider consulted, or tried first, during the call.
 type Advice struct {
 	Model string
 	Usage Usage
@@ -50,7 +50,7 @@ type Advice struct {
 const (
 	maxText    = 4 << 20 // of a reply; as much again is kept of its tool calls
 	maxChoices = 128     // the most that OpenAI allows
-	maxLabel   = 4 << 10 // of an error's text
+	maxLabel   = 4 << 10 // of an error's text, or a name that comes in pieces
 )
 
 // A draft is a Reply in the making.
@@ -83,12 +83,27 @@ func (d *draft) setUsage(u Usage, settled bool) { d.Usage, d.HasUsage, d.settled
 
 // readError reads a member that holds an error or null.
 func (d *draft) readError(s *jsonscan.Scanner) {
-	if kind := s.Peek(); kind == jsonscan.String || kind == jsonscan.Object {
-		if raw := s.Raw(); len(raw) > len(`{}`) {
-			d.fail(raw)
-		}
+	if kind := s.Peek(); (kind == jsonscan.String || kind == jsonscan.Object) && !isBlank(*s) {
+		d.fail(s.Raw())
 	}
 }
+
+// isBlank reports whether s is at an empty string or an object of zero values, as a server
+// writes when it encodes a struct that was never filled in.
+func isBlank(s jsonscan.Scanner) bool {
+	if s.Peek() == jsonscan.String {
+		return len(s.Bytes()) == 0
+	}
+	for range s.Object() {
+		if raw := string(s.Raw()); raw != `""` && raw != "null" && raw != "0" {
+			return false
+		}
+	}
+	return true
+}
+
+// unexplained is the failure of a response that gives no reason.
+const unexplained = "the response failed"
 
 // fail ends the stream with the error in data, which need not be JSON.
 func (d *draft) fail(data []byte) { d.failure, d.done, d.idle = describeError(data), true, true }
