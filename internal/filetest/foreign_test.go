@@ -148,6 +148,21 @@ func TestModelCallStoredAsAChain(t *testing.T) {
 	}
 	relayed := alone + call(`"y"`, `"prompt_tokens":8,"completion_tokens":1`) + call(`"z"`, response)
 	same(t, "returning the last of two responses", problemKinds(read(t, relayed)), []agenttrace.ProblemKind(nil))
+
+	for _, members := range []string{`"prompt_tokens":8,"completion_tokens":1`, `"outputs":{"usage_metadata":{"output_tokens":1}}`} {
+		leaf := storedRun("chain", `"tags":[]`) + strings.Replace(call(`"y"`, members), `"llm"`, `"chain"`, 1)
+		same(t, members, problemKinds(read(t, leaf)), []agenttrace.ProblemKind{agenttrace.ProblemMistyped})
+	}
+}
+
+// The JavaScript SDK's clock counts milliseconds, and the service lists the newest run first.
+func TestDottedOrderBreaksTies(t *testing.T) {
+	const root = "20260301T100000125001Zr"
+	var file string
+	for _, place := range []string{root + ".20260301T100000125003Za", root + ".20260301T100000125002Zb", root} {
+		file += fmt.Sprintf(`{"id":%q,"name":%[1]q,"run_type":"tool","start_time":1772359200125,"end_time":1772359200125,"dotted_order":%q}`, place[len(place)-1:], place)
+	}
+	same(t, "tree", read(t, file).String(), "tool:r\n├─ tool:b\n└─ tool:a\n")
 }
 
 func TestLangSmithToolArguments(t *testing.T) {

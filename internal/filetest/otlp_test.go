@@ -97,6 +97,38 @@ func TestOTLPToolPayloadsOfOtherLibraries(t *testing.T) {
 	}
 }
 
+func TestOTLPSpellingsOfOtherLibraries(t *testing.T) {
+	run := func(attrs ...string) agenttrace.Run { return only(t, read(t, request(span(1, 0, "x", attrs...))), "x") }
+	const chat, in, out = "gen_ai.operation.name=chat", "gen_ai.usage.input_tokens=90", "gen_ai.usage.output_tokens=9"
+	for library, names := range map[string][3]string{
+		"Pydantic AI": {"details.cache_read_tokens", "details.cache_write_tokens", "details.reasoning_tokens"},
+		"Sentry":      {"input_tokens.cached", "input_tokens.cache_write", "output_tokens.reasoning"},
+	} {
+		usage, _ := run(chat, in, out, "gen_ai.usage."+names[0]+"=60", "gen_ai.usage."+names[1]+"=20", "gen_ai.usage."+names[2]+"=4").Usage()
+		same(t, library, usage, agenttrace.Usage{Input: 90, Output: 9, CacheRead: 60, CacheWrite: 20, Reasoning: 4})
+	}
+	cost, _ := run("openinference.span.kind=LLM", "llm.cost.prompt=0.5", "llm.cost.completion=0.25").Cost()
+	same(t, "a cost in parts", cost, 0.75)
+	early := run(chat, `gen_ai.prompt=[{"role":"user","content":"Tides?"}]`, "gen_ai.completion=The moon.")
+	same(t, "the first conventions' messages", conversation(early), []string{"user: Tides?", "assistant: The moon."})
+	tool := run("traceloop.span.kind=tool", `traceloop.entity.input={"input_str":"{'q': 1}","tags":[],"inputs":{"q":1},"kwargs":{}}`)
+	same(t, "a LangChain tool under OpenLLMetry", string(tool.Input()), `{"q":1}`)
+}
+
+func TestWrapperLeavesWhatItKnewToItsCall(t *testing.T) {
+	const chat = "gen_ai.operation.name=chat"
+	wrapper := span(1, 0, "m", chat, "gen_ai.usage.cost=0.5", "env=prod", "tag.tags=eu", "gen_ai.prompt=Tides?", "gen_ai.completion=The moon.")
+	failed := strings.Replace(span(2, 1, "m", chat), `"name"`, `"status":{"code":2},"name"`, 1)
+
+	runs := all(read(t, request(wrapper, failed, span(3, 1, "m", chat), span(4, 3, "m", chat))))
+	same(t, "runs and cost", []any{len(runs), runs.Totals().Cost}, []any{2, 0.5})
+	same(t, "messages", conversation(runs[1]), []string{"user: Tides?", "assistant: The moon."})
+	same(t, "labels", []any{runs[1].Tags(), runs[1].Meta()}, []any{[]string{"eu"}, map[string]string{"env": "prod"}})
+
+	two := all(read(t, request(wrapper, span(2, 1, "m", chat), span(3, 1, "m", chat))))
+	same(t, "two calls, whose shares are unknown", two.Totals().Uncosted, 2)
+}
+
 func TestSpanThatStartsAtZero(t *testing.T) {
 	for _, start := range []string{`"startTimeUnixNano":"0",`, ""} {
 		r := only(t, read(t, strings.Replace(request(span(1, 0, "x")), `"startTimeUnixNano":"1",`, start, 1)), "x")

@@ -1,6 +1,10 @@
 package otel
 
-import "github.com/agenttrace/agenttrace/internal/tracefile"
+import (
+	"cmp"
+
+	"github.com/agenttrace/agenttrace/internal/tracefile"
+)
 
 // The values of [Node.Parent] that are no index.
 const (
@@ -22,6 +26,8 @@ type Node struct {
 	Via int
 	// SameCall is set on an MCP server's span that was dropped in favour of its client's, the Parent.
 	SameCall bool
+	// Wrapper is the model call that was dropped in favour of this one, or NoParent.
+	Wrapper int
 }
 
 // Arrange turns a tree of spans into a tree of runs:
@@ -37,7 +43,7 @@ func Arrange(nodes []Node) {
 	forgetRepeatedUsage(nodes)
 	for i := range nodes {
 		n := &nodes[i]
-		n.Via = i
+		n.Via, n.Wrapper = i, NoParent
 		n.Drop = n.Role == Plain && n.Parent != NoParent && n.Usage == nil
 	}
 	dropWrappers(nodes)
@@ -91,6 +97,7 @@ func dropWrappers(nodes []Node) {
 	}
 	for i := range nodes {
 		if p := wrapper(i); p != nil {
+			nodes[i].Wrapper = nodes[i].Parent
 			if p.Drop = true; nodes[i].Usage != nil {
 				p.Usage = nil
 			}
@@ -148,5 +155,26 @@ func mergeCall(client, server *tracefile.Run) {
 	}
 	if client.Output == nil {
 		client.Output = server.Output
+	}
+}
+
+// mergeWrapper adds what only a wrapper says of a model call. A framework's span often has the
+// messages, and the client library's inside it none.
+func mergeWrapper(call, wrapper *tracefile.Run) {
+	if call.Prompt == nil && call.Input == nil {
+		call.Prompt, call.Input = wrapper.Prompt, wrapper.Input
+	}
+	if call.Reply == nil && call.Output == nil {
+		call.Reply, call.Output = wrapper.Reply, wrapper.Output
+	}
+	if !call.HasCost {
+		call.Cost, call.HasCost = wrapper.Cost, wrapper.HasCost
+	}
+	call.Tags = append(call.Tags, wrapper.Tags...)
+	for key, value := range wrapper.Meta {
+		if call.Meta == nil {
+			call.Meta = map[string]string{}
+		}
+		call.Meta[key] = cmp.Or(call.Meta[key], value)
 	}
 }

@@ -20,6 +20,7 @@ func (d *decoder) Finish() (*tracefile.Trace, error) {
 	entries, nodes, distinct := d.link()
 	Arrange(nodes)
 	d.noteStrays(entries, nodes)
+	mergeWrappers(entries, nodes)
 
 	type placed struct {
 		start int64
@@ -73,6 +74,25 @@ func (d *decoder) Finish() (*tracefile.Trace, error) {
 		d.trace.Servers[server] = tracefile.Distinct(tools)
 	}
 	return &d.trace, nil
+}
+
+// mergeWrappers merges each wrapper into the call inside it, if there is just one besides attempts that failed.
+func mergeWrappers(entries []*entry, nodes []Node) {
+	standsIn := func(i int) bool {
+		w := nodes[i].Wrapper
+		return w != NoParent && (!entries[i].run.Failed || entries[w].run.Failed)
+	}
+	calls := map[int]int{}
+	for i := range nodes {
+		if standsIn(i) {
+			calls[nodes[i].Wrapper]++
+		}
+	}
+	for i := range nodes {
+		for at := i; !nodes[i].Drop && standsIn(at) && calls[nodes[at].Wrapper] == 1; at = nodes[at].Wrapper {
+			mergeWrapper(entries[i].run, entries[nodes[at].Wrapper].run)
+		}
+	}
 }
 
 // noteStrays reports a missing parent that no run would show, since all the spans under it are dropped.

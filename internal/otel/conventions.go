@@ -63,7 +63,7 @@ func (m *Mapper) genAI(sp *Span, operation []byte, r *tracefile.Run) Role {
 }
 
 // genAIConversation reads messages from wherever a revision of the conventions puts them:
-// two attributes, an event for each message, or numbered attributes.
+// two attributes, on the span or its events; an event for each message; or numbered attributes.
 func (m *Mapper) genAIConversation(sp *Span, r *tracefile.Run) {
 	if system := sp.value("gen_ai.system_instructions"); system != nil {
 		m.say("system", system)
@@ -78,6 +78,9 @@ func (m *Mapper) genAIConversation(sp *Span, r *tracefile.Run) {
 			}
 		}
 		m.numberedMessages(sp.Attrs, "gen_ai.prompt.")
+		if len(m.turns) == 0 {
+			m.messageList(sp.value("gen_ai.prompt"), "user")
+		}
 	}
 	r.Prompt = m.conversation()
 
@@ -91,6 +94,9 @@ func (m *Mapper) genAIConversation(sp *Span, r *tracefile.Run) {
 			}
 		}
 		m.numberedMessages(sp.Attrs, "gen_ai.completion.")
+		if len(m.turns) == 0 {
+			m.messageList(sp.value("gen_ai.completion"), "assistant")
+		}
 	}
 	r.Reply = m.conversation()
 }
@@ -309,6 +315,12 @@ func (m *Mapper) traceloop(as Attrs, kind []byte, r *tracefile.Run) Role {
 	}
 	r.Name = m.str(as.get("traceloop.entity.name"))
 	r.Input, r.Output = m.payload(as.get("traceloop.entity.input")), m.payload(as.get("traceloop.entity.output"))
+	// For LangChain it records all that the callback was given, of which the arguments are one member.
+	if r.Kind == tracefile.Tool && tracefile.HasKey(r.Input, "input_str") {
+		if s := m.scan(r.Input); s.Find("inputs") && s.Peek() == jsonscan.Object {
+			r.Input = s.Raw()
+		}
+	}
 	return Matched
 }
 

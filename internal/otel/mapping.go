@@ -124,6 +124,10 @@ func (m *Mapper) modelCall(as Attrs, r *tracefile.Run) {
 	}
 	if cost, ok := m.number(as, "llm.cost.total", "gen_ai.usage.cost"); ok {
 		r.Cost, r.HasCost = cost, true
+	} else if input, ok := m.number(as, "llm.cost.prompt"); ok {
+		if output, ok := m.number(as, "llm.cost.completion"); ok {
+			r.Cost, r.HasCost = input+output, true
+		}
 	}
 	if seconds, ok := m.number(as, attrFirstChunk); ok {
 		r.FirstChunk = time.Duration(seconds * float64(time.Second))

@@ -86,15 +86,16 @@ func tokenClass(key []byte) int {
 		"ai.usage.outputTokens", "ai.usage.completionTokens":
 		return outputTokens
 	case genAIUsage + usageCacheRead, "gen_ai.usage.cache_read_input_tokens",
-		"llm.token_count.prompt_details.cache_read",
+		"gen_ai.usage.details.cache_read_tokens", "gen_ai.usage.input_tokens.cached", "llm.token_count.prompt_details.cache_read",
 		"ai.usage.cachedInputTokens", "ai.usage.inputTokenDetails.cacheReadTokens":
 		return cacheReadTokens
 	case genAIUsage + usageCacheWrite, "gen_ai.usage.cache_creation_input_tokens",
 		"gen_ai.usage.cache_write.input_tokens", "gen_ai.usage.cache_write_input_tokens",
+		"gen_ai.usage.details.cache_write_tokens", "gen_ai.usage.input_tokens.cache_write",
 		"llm.token_count.prompt_details.cache_write", "ai.usage.inputTokenDetails.cacheWriteTokens":
 		return cacheWriteTokens
 	case genAIUsage + usageReasoning, "gen_ai.usage.reasoning_tokens",
-		"llm.token_count.completion_details.reasoning",
+		"gen_ai.usage.details.reasoning_tokens", "gen_ai.usage.output_tokens.reasoning", "llm.token_count.completion_details.reasoning",
 		"ai.usage.reasoningTokens", "ai.usage.outputTokenDetails.reasoningTokens":
 		return reasoningTokens
 	case "gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens", "ai.usage.totalTokens":

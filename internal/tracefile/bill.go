@@ -70,7 +70,10 @@ func (b *bill) readMember(key []byte, s *jsonscan.Scanner) {
 func (b *bill) found() bool { return b.hasUsage || b.hasCost || b.fault != "" }
 
 // counted reports whether the counts are all there. With one missing, usage is unknown rather than low.
-func (b *bill) counted(kind string) bool { return b.hasInput && (b.hasOutput || kind != LLM) }
+// On a run that is no model call, any count shows that it should have been one.
+func (b *bill) counted(kind string) bool {
+	return b.hasInput && (b.hasOutput || kind != LLM) || b.hasOutput && !IsModel(kind)
+}
 
 // addUpCost stands in for a missing total. Half of an llm call's cost is not its cost.
 func (b *bill) addUpCost(kind string) {
@@ -201,6 +204,21 @@ func billIn(outputs []byte, kind string) bill {
 
 func modelIn(object []byte) string {
 	return cmp.Or(textAt(object, "model"), textAt(object, "model_name"), textAt(object, "model_id"))
+}
+
+// chargeLeaves gives the service's tokens to a step with no children that they could be rolled up from.
+// A root is left to missingTokens, since exports of roots alone are common.
+func (d *langSmithDecoder) chargeLeaves(runs []*Run) {
+	parents := map[string]bool{}
+	for _, r := range d.runs {
+		parents[r.parent] = true
+	}
+	for i, r := range d.runs {
+		leaf := r.parent != "" && !parents[r.id] && len(r.childIDs) == 0
+		if run := runs[i]; leaf && !IsModel(run.Kind) && run.Usage == nil && r.rolledUp != nil && r.rolledUp.hasUsage {
+			run.Usage = new(r.rolledUp.usage)
+		}
+	}
 }
 
 // dropEchoedUsage takes usage and cost from a step that only returned its child's response, figures and all.

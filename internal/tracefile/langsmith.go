@@ -48,6 +48,7 @@ type storedRun struct {
 	inputs, outputs                        []byte
 	tags                                   []string
 	meta                                   map[string]string
+	place                                  string // its start in dotted_order, whose last digits may count the runs of one millisecond
 	invokedModel                           string
 	record                                 int // the first that names it
 	childIDs                               []string
@@ -63,6 +64,7 @@ func (r *storedRun) merge(later *storedRun) {
 	r.status = cmp.Or(later.status, r.status)
 	r.start = cmp.Or(later.start, r.start)
 	r.end = cmp.Or(later.end, r.end)
+	r.place = cmp.Or(later.place, r.place)
 	r.firstToken = cmp.Or(later.firstToken, r.firstToken)
 	r.tokens = cmp.Or(later.tokens, r.tokens)
 	r.invokedModel = cmp.Or(later.invokedModel, r.invokedModel)
@@ -144,7 +146,7 @@ func (d *langSmithDecoder) read(s *jsonscan.Scanner) (rec langSmithRecord) {
 		case "parent_run_id":
 			r.parent = s.Str()
 		case "dotted_order":
-			placeParent = parentIn(s.Bytes())
+			placeParent, r.place = placeIn(s.Bytes())
 		case "name":
 			r.name = d.words.read(s)
 		case "run_type":
@@ -223,15 +225,16 @@ func (d *langSmithDecoder) readList(s *jsonscan.Scanner) []langSmithRecord {
 	return list
 }
 
-// parentIn returns the parent's id from a dotted_order, whose parts are a start time, a Z and an id
-// for each run from the root down.
-func parentIn(dottedOrder []byte) string {
+// placeIn returns the parent's id and the run's own start from a dotted_order, whose parts are a start time,
+// a Z and an id for each run from the root down.
+func placeIn(dottedOrder []byte) (parent, start string) {
 	end := bytes.LastIndexByte(dottedOrder, '.')
+	own, _, _ := bytes.Cut(dottedOrder[end+1:], []byte("Z"))
 	if end < 0 {
-		return ""
+		return "", string(own)
 	}
 	_, id, _ := bytes.Cut(dottedOrder[bytes.LastIndexByte(dottedOrder[:end], '.')+1:end], []byte("Z"))
-	return string(id)
+	return string(id), string(own)
 }
 
 func (r *storedRun) readExtra(s *jsonscan.Scanner) {
@@ -262,6 +265,7 @@ func readTokenEvents(s *jsonscan.Scanner) (first time.Time, count int) {
 }
 
 func (d *langSmithDecoder) Finish() (*Trace, error) {
+	d.runs = sorted(d.runs, func(a, b *storedRun) int { return cmp.Or(a.start.Compare(b.start), strings.Compare(a.place, b.place)) })
 	t := &Trace{Runs: make([]*Run, len(d.runs))}
 	for i, r := range d.runs {
 		switch {
@@ -278,6 +282,7 @@ func (d *langSmithDecoder) Finish() (*Trace, error) {
 	if why := cmp.Or(d.missingChildren(), d.missingPages(), d.missingTokens(t.Runs)); why != "" {
 		t.Problems = []Problem{{Kind: Dropped, Text: why}}
 	}
+	d.chargeLeaves(t.Runs)
 	dropEchoedUsage(t.Runs)
 	return t, nil
 }
