@@ -88,10 +88,7 @@ func (c *config) cost(r *record) (float64, bool) {
 	switch {
 	case r.has(hasCost):
 		return d.cost, true
-	case r.has(priced), !r.has(hasUsage), !r.kind.isModel():
-		return 0, false
-	case d.usage == Usage{} && !r.has(observed):
-		// No call takes no tokens: this is a struct that nobody filled in.
+	case r.has(priced), !r.hasTokens(), !r.kind.isModel():
 		return 0, false
 	}
 	usd, ok := c.prices.Cost(r.model(), price.Tokens(d.usage), r.rare().billing)
@@ -103,8 +100,16 @@ func (c *config) cost(r *record) (float64, bool) {
 
 // owes reports whether a model call may have been charged for. Only one that
 // failed before any chunk or good response was not.
-func (r *record) owes() bool {
-	return !r.has(failed) || r.has(answered) || r.read().usage != Usage{} || r.rare().chunks > 0 || !r.read().output.isZero()
+func (r *record) owes() bool { return !r.has(failed) || r.replied() }
+
+func (r *record) replied() bool {
+	return r.has(answered) || r.read().usage != Usage{} || r.rare().chunks > 0 || !r.read().output.isZero()
+}
+
+// hasTokens reports whether r has usage. No call takes no tokens: unless the
+// wire said so, zeros are a struct that nobody filled in.
+func (r *record) hasTokens() bool {
+	return r.has(hasUsage) && (r.has(observed) || r.read().usage != Usage{})
 }
 
 // Totals adds up a list of runs. A model call counts once, however many runs
@@ -165,6 +170,7 @@ const (
 	repeatsUsage                  // runs below it report its tokens
 	repeatsCost                   // runs below it account for its cost
 	costBelow                     // some model run that it wraps has a known cost
+	owedBelow                     // some model run that it wraps may have been charged for
 	covered                       // a wrapper above it accounts for its cost
 	mistyped                      // no model run, but with tokens of its own
 )
@@ -181,7 +187,7 @@ func (c *config) shareOf(r *record, b bill) share {
 	if b&(repeatsCost|covered) == 0 {
 		usd, known := c.cost(r)
 		s.cost = toMoney(usd)
-		s.uncosted = !known && r.kind.isModel() && !s.wrapper && r.owes()
+		s.uncosted = !known && r.kind.isModel() && r.owes()
 	}
 	return s
 }
@@ -234,13 +240,18 @@ func (tr *Trace) settleWrappers() {
 		}
 		_, known := tr.cost(r)
 		// A cost set on a wrapper stands in for a price that the inner run lacks.
-		if *b&costBelow != 0 || *b&wrapper != 0 && !known || *b&repeatsUsage != 0 && (!r.has(hasCost) || r.has(priced)) {
+		// One that got a reply although every inner run was refused must itself be paid for.
+		paysItself := known || *b&owedBelow == 0 && r.replied()
+		if *b&costBelow != 0 || *b&wrapper != 0 && !paysItself || *b&repeatsUsage != 0 && (!r.has(hasCost) || r.has(priced)) {
 			*b |= repeatsCost
 		}
 		if wraps(i) {
 			above := &tr.bills[outer[i]]
-			*above |= wrapper | *b&(repeatsUsage|costBelow)
-			if r.has(hasUsage) {
+			*above |= wrapper | *b&(repeatsUsage|costBelow|owedBelow)
+			if *b&repeatsCost == 0 && r.owes() {
+				*above |= owedBelow
+			}
+			if r.hasTokens() {
 				*above |= repeatsUsage
 			}
 			if known && *b&repeatsCost == 0 {
@@ -276,14 +287,17 @@ func (tr *Trace) settleRollUps() {
 		r, b, s, kind := tr.runs[i], &tr.bills[i], below[i], tr.links[i].kind
 		d := r.read()
 		if !kind.isModel() {
+			// A tool may charge a fee, so its cost is a sum only if it matches that of model calls below.
+			mayCharge := kind == toolCode || kind == retrieverCode
+			isSum := (near(d.cost, s.cost) || near(d.cost, s.llmCost)) && (!mayCharge || s.all != tokens{} || s.llmCost != money{})
 			switch (tokens{d.usage.Input, d.usage.Output}) {
 			case tokens{}:
-				if near(d.cost, s.cost) || near(d.cost, s.llmCost) {
+				if isSum {
 					*b |= repeatsCost
 				}
 			case s.all, s.llm, s.own:
 				*b |= repeatsUsage
-				if s.cost != (money{}) {
+				if isSum || !mayCharge && s.cost != (money{}) {
 					*b |= repeatsCost
 				}
 			default:

@@ -68,6 +68,10 @@ func capture(v any) payload {
 			return payload{v}
 		}
 		return payload{cloneMessage(x)}
+	case *Message:
+		if x != nil {
+			return capture(*x)
+		}
 	case []Message:
 		return payload{cloneMessages(x)}
 	case json.RawMessage:

@@ -28,7 +28,7 @@ const (
 	ProblemOrphan          ProblemKind = "orphan"            // a run's parent was never seen
 	ProblemCycle           ProblemKind = "cycle"             // a run is its own ancestor
 	ProblemLostContext     ProblemKind = "lost context"      // a call was made without the traced context
-	ProblemDropped         ProblemKind = "dropped"           // MaxRuns dropped runs
+	ProblemDropped         ProblemKind = "dropped"           // MaxRuns dropped runs, or a file lacks some
 	ProblemMistyped        ProblemKind = "mistyped"          // a run that is no model call has usage of its own
 	ProblemBadEvent        ProblemKind = "bad event"         // an unknown kind or type, no run id, no start, or a number out of range
 	ProblemBadPayload      ProblemKind = "bad payload"       // an input or output could not be encoded

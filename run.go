@@ -133,6 +133,11 @@ func (r Run) Subtree() *Trace {
 	}
 	sub := newTrace(r.tr.config, runs)
 	sub.servers = r.tr.serversCalledBy(runs)
+	for _, p := range r.tr.stated {
+		if p.Kind == ProblemDropped { // unlike whole roots, these runs may be missing from any subtree
+			sub.stated = append(sub.stated, p)
+		}
+	}
 	return sub
 }
 

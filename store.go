@@ -227,6 +227,7 @@ type store struct {
 	details slab[detail]
 
 	maxRuns, evictAt, dropped int
+	droppedEarly              bool // runs were dropped before their parent arrived
 }
 
 // A slab hands out values from blocks, to spare an allocation each.
@@ -375,6 +376,7 @@ func (s *store) evict() {
 			continue
 		}
 		delete(s.byText, r.read().textID)
+		s.droppedEarly = s.droppedEarly || !r.has(started) && f.links[i].firstChild != none
 		if r.has(started | ended) {
 			s.dropped++
 		}

@@ -32,6 +32,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -52,9 +53,11 @@ type Tracer struct {
 	refused refusals
 	groups  atomic.Int32 // the last Parallel group handed out
 
-	mu   sync.Mutex    // guards servers, refused and all below
-	snap *Trace        // valid until the next change
-	idle chan struct{} // made by Wait, closed when no run is open
+	mu   sync.Mutex // guards servers, refused and all below
+	snap *Trace     // valid until the next change
+	// One for each Wait, closed when no run is open. None outlives its call,
+	// since a channel from a synctest bubble is fatal to touch outside it.
+	waiters []chan struct{}
 	store
 }
 
@@ -139,9 +142,11 @@ func (t *Tracer) unlock() {
 	if t.maxRuns > 0 && len(t.runs) > t.evictAt {
 		t.evict()
 	}
-	if t.idle != nil && len(t.open) == 0 {
-		close(t.idle)
-		t.idle = nil
+	if len(t.waiters) > 0 && len(t.open) == 0 {
+		for _, idle := range t.waiters {
+			close(idle)
+		}
+		t.waiters = nil
 	}
 	t.mu.Unlock()
 }
@@ -159,6 +164,9 @@ func (t *Tracer) Snapshot() *Trace {
 		t.snap.servers = maps.Clone(t.servers)
 		t.snap.dropped = t.dropped
 		t.snap.stated = t.refused.problems()
+		if t.droppedEarly {
+			t.snap.stated = append(t.snap.stated, Problem{Kind: ProblemDropped, Text: "MaxRuns dropped runs before their parent arrived"})
+		}
 	}
 	tr := t.snap
 	t.mu.Unlock()
@@ -177,10 +185,8 @@ func (t *Tracer) Wait(ctx context.Context) error {
 		t.mu.Unlock()
 		return nil
 	}
-	if t.idle == nil {
-		t.idle = make(chan struct{})
-	}
-	idle := t.idle
+	idle := make(chan struct{})
+	t.waiters = append(t.waiters, idle)
 	t.mu.Unlock()
 
 	select {
@@ -188,6 +194,10 @@ func (t *Tracer) Wait(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 	}
+	t.mu.Lock()
+	t.waiters = slices.DeleteFunc(t.waiters, func(c chan struct{}) bool { return c == idle })
+	t.mu.Unlock()
+
 	const most = 5
 	var names []string
 	tr, open := t.Snapshot(), 0

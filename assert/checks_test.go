@@ -188,11 +188,16 @@ func TestNever(t *testing.T) {
 		{"not through that server", served + "\ntool:search | server docs", never("mcp:tickets -> tool:search"), holds},
 		{"below a server, with no parent", served + "\nllm:n | orphan", never("mcp:docs ->> llm:n"), fails},
 		{"another call is a root", nested + "\ntool:other\nchain:c | orphan", never("agent:a -> tool:t"), holds},
+		{"under a tool that is a root", "agent:a\ntool:bill\n  tool:refund", never("agent:a ->> tool:refund"), fails},
+		{"under a tool that runs the agent", "tool:serve\n  agent:a\n  tool:refund", never("agent:a ->> tool:refund"), holds},
+		{"under an orphan that runs the agent", "chain:c | orphan\n  agent:a\n  tool:refund", never("agent:a -> tool:refund"), fails},
 
 		{"another arrow", twoRoots, never("a => t"), fails},
 		{"alternatives", twoRoots, never("tool:t|u*"), fails},
 		{"alternatives in an edge", twoRoots, never("agent:a -> tool:t,u"), fails},
 		{"quoted punctuation", twoRoots, never(`chain:"Parallel<a,b>"`), holds},
+		{"no colon", "tool:refund", never("tool.refund"), fails},
+		{"single quotes", "tool:refund", never("tool:'refund'"), fails},
 		{"a property as metadata", answers, never("tool:*[status=failed]"), fails},
 		{"metadata like a property", "tool:t | meta status new", never("tool:*[status=failed]"), holds},
 		{"metadata that no run has", twoRoots, never("tool:*[dangerous=true]"), holds},
@@ -290,6 +295,7 @@ func TestCosted(t *testing.T) {
 		{"a wrapper of two, in an agent", "agent:a\n  llm:gpt-4o | usage 1 1\n    llm:gpt-4o\n    llm:gpt-4o", assert.Costed, holds},
 		{"a wrapper with only a cost", "llm:m | cost 1\n  llm:m", assert.Costed, fails},
 		{"a wrapper of a failure", "llm:gpt-4o | usage 1 1\n  llm:gpt-4o | err cut", assert.Costed, holds},
+		{"a reply around a refusal", "llm:gpt-4o | out 1\n  llm:gpt-4o | err 429\nllm:gpt-4o | usage 1 1", assert.Costed, fails},
 		{"a failure that was charged for", "llm:m | err cut | cost 1\nllm:gpt-4o | usage 1 1", assert.Costed, fails},
 		{"all input cached", "llm:m-new | usage 20 5 20", assert.Costed, fails},
 		{"many causes", "llm:a\nllm:b\nllm:c\nllm:d", assert.Costed, fails},
@@ -361,6 +367,14 @@ func TestPayloads(t *testing.T) {
 		{"no pointer", in("null"), input(&query{}), fails},
 		{"a pointer too many", in("{}"), input((*query)(nil)), fails},
 		{"a value with no JSON", in(`{"n":1}`), input(map[string]float64{"n": math.Inf(1)}), fails},
+		{"a secret by its JSON name", in(`{"password":"hunter2zz"}`), input(struct {
+			Pass string `json:"password,omitempty"`
+		}{}), fails},
+		{"raw JSON in a field", in(`{"name":"s","args":{"q":"x"}}`), input(agenttrace.ToolCall{Name: "s", Args: json.RawMessage(`{"q": "x"}`)}), holds},
+		{"no raw JSON, with options", `tool:t | out {"name":"s"}`, func(t testing.TB, src assert.Source) bool {
+			return assert.Output(t, src, "tool:t", agenttrace.ToolCall{Name: "s"}, cmpopts.EquateEmpty())
+		}, holds},
+		{"other raw JSON", in(`{"name":"s","args":{"q":"y"}}`), input(agenttrace.ToolCall{Name: "s", Args: json.RawMessage(`{"q": "x"}`)}), fails},
 		{"a private field", in("{}"), func(t testing.TB, src assert.Source) bool {
 			return assert.Input(t, src, "tool:t", private{1}, cmp.AllowUnexported(private{}))
 		}, fails},

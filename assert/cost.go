@@ -55,7 +55,7 @@ func hasCost(r agenttrace.Run) bool { return agenttrace.Runs{r}.Totals().Uncoste
 func owesCost(r agenttrace.Run, usage usageFinder) bool {
 	total := agenttrace.Runs{r}.Totals()
 	_, costed := r.Cost()
-	return total.LLMCalls == 1 && (r.Err() == nil || costed || total.Uncosted > 0 || usage.has(r))
+	return r.Kind() == agenttrace.LLM && total.Uncosted > 0 || total.LLMCalls == 1 && (r.Err() == nil || costed || usage.has(r))
 }
 
 // A usageFinder remembers, for the runs it has climbed through, whether a wrapper at or above reports tokens.

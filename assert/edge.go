@@ -147,16 +147,20 @@ func (s subject) neverEdge(edge string) *failure {
 	}
 	// A target whose line of callers breaks off may have been called by anyone.
 	roots, strays := s.tops()
+	_, loose := splitCalls(roots, strays)
 	var unjudged agenttrace.Runs
-	targets := setOf(rel.to.runs)
-	for _, top := range strays {
+	targets, isStray := setOf(rel.to.runs), setOf(strays)
+	hosts := relation{deep: true}.callers(rel.from.runs) // a tool that runs the caller is a true root
+	for _, top := range loose {
+		if _, hosting := hosts[top]; hosting && !isStray[top] && !targets[top] {
+			continue
+		}
 		if target, ok := called[top]; ok && rel.looksThrough(top) {
 			unjudged = append(unjudged, target)
 		} else if targets[top] {
 			unjudged = append(unjudged, top)
 		}
 	}
-	unjudged = append(unjudged, where(roots, func(r agenttrace.Run) bool { return targets[r] && isCall(r) })...)
 	if len(unjudged) == 0 {
 		return nil
 	}

@@ -50,7 +50,9 @@ func Golden(t testing.TB, src Source, opts ...GoldenOption) bool {
 	t.Helper()
 	var o goldenOptions
 	for _, opt := range opts {
-		opt(&o)
+		if opt != nil {
+			opt(&o)
+		}
 	}
 	if o.name == "" {
 		o.name = t.Name()

@@ -124,6 +124,7 @@ func TestVersion1Files(t *testing.T) {
 func TestWhatEachOptionSees(t *testing.T) {
 	const asks = "agent:a\n  agent:model\n    llm:m | out {\"role\":\"assistant\",\"tool_calls\":[{\"name\":\"x\"},{\"name\":\"y\"}]}\n  agent:tools\n"
 	const turn = "llm:m | out {\"role\":\"assistant\",\"tool_calls\":[{\"name\":\"x\"},{\"name\":\"y\"}]}\n"
+	wrapped := func(tool string) string { return "  agent:tools\n    chain:retry\n      tool:" + tool + "\n" }
 	twice := "agent:a\n  " + strings.Replace(turn, `"y"`, `"x"`, 1)
 	unanswered := twice + "  " + turn
 	// far asks for tools from two levels of its own below the agent, which is too far to be the agent's turn.
@@ -144,6 +145,8 @@ func TestWhatEachOptionSees(t *testing.T) {
 		{"order of strays", "tool:x | orphan\ntool:y | orphan", "tool:y | orphan\ntool:x | orphan", nil},
 		{"order in a turn, through chains", "agent:a\n  chain:c\n    chain:d\n      " + turn + "  tool:x\n  tool:y", "agent:a\n  chain:c\n    chain:d\n      " + turn + "  tool:y\n  tool:x", nil},
 		{"order in the latest turn", "agent:a\n  " + turn + "  " + turn + "  tool:x\n  tool:y", "agent:a\n  " + turn + "  " + turn + "  tool:y\n  tool:x", nil},
+		{"order in a turn of wrapped tools", "agent:a\n  " + turn + wrapped("x") + wrapped("y"), "agent:a\n  " + turn + wrapped("y") + wrapped("x"), nil},
+		{"order of steps that do more", "agent:a\n  " + turn + wrapped("x") + "    tool:z\n" + wrapped("y"), "agent:a\n  " + turn + wrapped("y") + wrapped("x") + "    tool:z\n", assert.Ordered()},
 		{"order in a turn after one unanswered", unanswered + "  tool:x\n  tool:y", unanswered + "  tool:y\n  tool:x", nil},
 		{"order in a turn that repeats a tool", twice + "  tool:x | in 1\n  tool:x | in 2", twice + "  tool:x | in 2\n  tool:x | in 1", nil},
 		{"order of a group that spans turns", "agent:a\n  " + turn + "  tool:x | group 1\n  tool:z | group 1", "agent:a\n  " + turn + "  tool:z | group 1\n  tool:x | group 1", nil},

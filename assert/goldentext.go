@@ -199,11 +199,12 @@ func (sh *shaper) findTurns(tops agenttrace.Runs) {
 		name  string
 	}
 	scopes, asked := map[agenttrace.Run]agenttrace.Run{}, map[ask]agenttrace.Runs{}
-	runs := within(tops...)
+	runs, children := within(tops...), map[agenttrace.Run]int{}
 	for _, r := range runs {
-		if parent, ok := r.Parent(); ok && (parent.Kind() == agenttrace.Agent || parent.Kind() == agenttrace.Tool || parent.Group() != 0) {
+		parent, _ := r.Parent()
+		if children[parent]++; parent.Kind() == agenttrace.Agent || parent.Kind() == agenttrace.Tool || parent.Group() != 0 {
 			scopes[r] = parent
-		} else if ok {
+		} else {
 			scopes[r] = scopes[parent]
 		}
 	}
@@ -226,6 +227,14 @@ func (sh *shaper) findTurns(tops agenttrace.Runs) {
 			if k := (ask{scope, r.Name()}); len(asked[k]) > 0 {
 				sh.turns[r], asked[k] = asked[k][0], asked[k][1:]
 				break
+			}
+		}
+	}
+	// A run that only wraps a tool, such as a retry or a graph's node, is part of the turn too.
+	for _, r := range slices.Backward(runs) {
+		if turn, asked := sh.turns[r]; asked {
+			if parent, ok := r.Parent(); ok && children[parent] == 1 && parent.Kind() != agenttrace.Tool {
+				sh.turns[parent] = turn
 			}
 		}
 	}

@@ -95,6 +95,9 @@ func (s subject) foreignSyntax(sel selector.Selector) *failure {
 		mark, _ := utf8.DecodeRuneInString(sel.Name[at:])
 		return s.cannot(`%q is read as part of the name %q; an edge is "a -> b", and each name needs a check of its own; if the name is right, write it in quotes`, string(mark), sel.Name)
 	}
+	if strings.HasPrefix(sel.Name, "'") && !sel.Quoted {
+		return s.cannot("the single quotes are read as part of the name; use double quotes")
+	}
 	for _, key := range notMetadata {
 		if _, asked := sel.Meta[key]; asked && !slices.ContainsFunc(s.Runs(agenttrace.Filter{}), func(r agenttrace.Run) bool {
 			_, has := r.Meta()[key]
@@ -117,7 +120,7 @@ func (s subject) slipIn(nodes []agenttrace.Node, sel selector.Selector) *failure
 		case n.Name == name && (string(n.Kind) == sel.Kind || sel.Kind == "" && n.Kind != agenttrace.MCP):
 			return nil // the name is right, even if only a server lists it
 		case n.Calls == 0:
-		case n.Name == name:
+		case n.Name == name, sel.Kind == "" && !sel.Quoted && selector.Distance(name, n.ID, 1) <= 1:
 			otherKind = append(otherKind, n)
 		default:
 			ran = append(ran, n)

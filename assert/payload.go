@@ -109,11 +109,16 @@ func (s subject) compare(payload json.RawMessage, want any, opts []cmp.Option) (
 		return fmt.Errorf("got %s, which does not fit %T: %w", s.preview(payload), want, err)
 	}
 	diffs := differences{subject: s}
-	if cmp.Equal(got.Interface(), want, cmp.Options(opts), cmp.Reporter(&diffs)) {
+	if cmp.Equal(got.Interface(), want, cmp.Options(opts), rawAsJSON, cmp.Reporter(&diffs)) {
 		return nil
 	}
 	return errors.New(strings.Join(diffs.lines, "\n"))
 }
+
+// rawAsJSON leaves empty values to the user's options: go-cmp panics where two apply.
+var rawAsJSON = cmp.FilterValues(
+	func(a, b json.RawMessage) bool { return len(a) > 0 && len(b) > 0 },
+	cmp.Comparer(func(a, b json.RawMessage) bool { return match.SameJSON(a, b) }))
 
 // decodeLike decodes payload into a new value of like's type.
 func decodeLike(payload []byte, like reflect.Value) (reflect.Value, error) {
@@ -193,10 +198,14 @@ func (d *differences) Report(result cmp.Result) {
 		return
 	}
 	var at, field string
-	for _, step := range d.path {
+	for i, step := range d.path {
 		switch step := step.(type) {
 		case cmp.StructField:
-			at, field = at+step.String(), step.Name()
+			at += step.String()
+			// The name that marks a secret is the one in the payload.
+			if field, _, _ = strings.Cut(d.path[i-1].Type().Field(step.Index()).Tag.Get("json"), ","); field == "" {
+				field = step.Name()
+			}
 		case cmp.MapIndex:
 			at, field = at+step.String(), fmt.Sprint(step.Key())
 		case cmp.SliceIndex:

@@ -136,3 +136,21 @@ func TestDeepTraceStaysSmall(t *testing.T) {
 	}
 	equal(t, "loops", tr.Snapshot().Topology().Loops, []at.Edge{{From: "agent:a", To: "agent:a", Calls: depth - 1, Reached: depth - 1}})
 }
+
+func TestSubtreeKnowsWhenItMayLackRuns(t *testing.T) {
+	_, tr := traced(at.MaxRuns(2))
+	finish := func(id, parent string) {
+		tr.Emit(at.Event{Type: at.ChainStart, RunID: id, ParentID: parent})
+		tr.Emit(at.Event{Type: at.ChainEnd, RunID: id})
+	}
+	for _, id := range []string{"a", "b", "c"} {
+		finish(id, "")
+	}
+	wantProblems(t, all(tr)[0].Subtree())
+
+	finish("child", "late")
+	finish("d", "")
+	tr.Snapshot()
+	finish("late", "")
+	wantProblems(t, all(tr)[1].Subtree(), "dropped: MaxRuns dropped runs before their parent arrived")
+}

@@ -419,3 +419,15 @@ func TestZeroValues(t *testing.T) {
 	_, costed := r.Cost()
 	sameText(t, fmt.Sprint(r.ID(), r.Name(), r.Kind(), r.Model(), r.Caller(), r, r.Children(), r.Err(), r.Done(), costed), " [] <nil> false false")
 }
+
+func TestWaitLeavesNothingInItsBubble(t *testing.T) {
+	ctx, tr := traced()
+	_, span := at.Start(ctx, at.Agent, "suite")
+	synctest.Test(t, func(t *testing.T) {
+		soon, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		equal(t, "timed out", errors.Is(tr.Wait(soon), context.DeadlineExceeded), true)
+	})
+	span.End(nil)
+	equal(t, "error", tr.Wait(t.Context()), nil)
+}
