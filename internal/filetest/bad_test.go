@@ -97,6 +97,7 @@ func TestFigureOfTheWrongForm(t *testing.T) {
 	for file, want := range map[string]string{
 		call(`"total_cost":"n/a"`):                                `line 2, record 1: total_cost is "n/a", want an amount of dollars`,
 		call(`"costs":{"prompt_cost":-1}`):                        `line 2, record 1: prompt_cost is -1, want an amount`,
+		call(`"outputs":{"choices":[],"usage":{"cost":"n/a"}}`):   `of record 1, cost is "n/a"`,
 		call(`"token_usage":7`):                                   `line 2, record 1: found a number, want an object`,
 		call(`"prompt_tokens":1.5`):                               `line 2, record 1: prompt_tokens is 1.5, want a count of tokens`,
 		call(`"events":[{"time":"soon","name":"new_token"}]`):     `line 2, record 1: found "soon", want a time`,
@@ -107,6 +108,7 @@ func TestFigureOfTheWrongForm(t *testing.T) {
 		chat("llm.cost.total=n/a"):             `line 2, record 1: in span 0000000000000001 ("m"), llm.cost.total is "n/a", want a number`,
 		chat("gen_ai.usage.input_tokens=many"): `gen_ai.usage.input_tokens is "many", want a number`,
 		own("gen_ai.usage.input_tokens=many"):  `gen_ai.usage.input_tokens is "many", want a whole number`,
+		chat("gen_ai.usage.cost=-1"):           `the cost is "-1", want a number that is not negative`,
 		own("agenttrace.flags=priced"):         `agenttrace.flags is "priced", want a whole number`,
 		own("agenttrace.start_time=soon"):      `agenttrace.start_time is "soon", want a time`,
 		`{"resourceSpans":[{"scopeSpans":[{"scope":{"attributes":[{"key":"agenttrace.format","value":{"stringValue":"2.0"}}]}}]}]}`: `agenttrace.format is "2.0"`,

@@ -3,6 +3,7 @@ package otel
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 
@@ -128,6 +129,9 @@ func (m *Mapper) modelCall(as Attrs, r *tracefile.Run) {
 		if output, ok := m.number(as, "llm.cost.completion"); ok {
 			r.Cost, r.HasCost = input+output, true
 		}
+	}
+	if r.Cost < 0 {
+		m.refuse("the cost", fmt.Append(nil, r.Cost), "a number that is not negative")
 	}
 	if seconds, ok := m.number(as, attrFirstChunk); ok {
 		r.FirstChunk = time.Duration(seconds * float64(time.Second))

@@ -199,7 +199,12 @@ func billIn(outputs []byte, kind string) bill {
 		return bill{}
 	}
 	reply := decodeResponse(api, response)
-	return bill{usage: Usage(reply.Usage), hasUsage: reply.HasUsage, extras: reply.Extras, cost: reply.Cost, hasCost: reply.HasCost}
+	b = bill{usage: Usage(reply.Usage), hasUsage: reply.HasUsage, extras: reply.Extras, cost: reply.Cost, hasCost: reply.HasCost}
+	// Package wire passes over a cost that it cannot read, which would leave the list price in its place.
+	if cost := member(response, "usage", "cost"); !b.hasCost && cost != nil && cost[0] != '{' {
+		b.amount([]byte("cost"), jsonscan.New(cost))
+	}
+	return b
 }
 
 func modelIn(object []byte) string {
