@@ -260,7 +260,7 @@ func (t *Tracer) merge(r *record, a *arrival) {
 	if a.Type == ChatModelStart {
 		r.flags |= chatModel
 	}
-	t.mergeKind(r, a)
+	t.mergeKind(r, a, max(onStart, onEnd))
 
 	if a.ParentID != "" && onStart.takes(r, r.parent != 0, func() int {
 		i, _ := t.find(r.parent)
@@ -330,18 +330,23 @@ func kindRank(declared, atStart bool) uint8 {
 	return rank
 }
 
-func (t *Tracer) mergeKind(r *record, a *arrival) {
+func (t *Tracer) mergeKind(r *record, a *arrival, c claim) {
 	code, known := a.Kind.code()
 	if !known {
 		t.extraOf(r).invalid = badKind(a.Kind)
 	}
 	rank := kindRank(code != autoCode, a.phase == opens)
 	code = cmp.Or(code, a.implied)
-	switch {
-	case rank > r.kindRank:
+	if rank > r.kindRank || rank == r.kindRank && code > r.kind {
 		r.kind, r.kindRank = code, rank
-	case rank == r.kindRank && code != r.kind:
-		r.kind = max(r.kind, code)
+	}
+	said := &r.endKind
+	if a.phase == opens {
+		said = &r.startKind
+	}
+	if c == decides {
+		*said = code
+	} else if *said != code {
 		r.flags |= conflicted
 	}
 }

@@ -102,7 +102,7 @@ func (pos position) start(base context.Context, kind Kind, name string, caller u
 	}
 	r := t.add()
 	r.name, r.parent, r.group, r.caller = name, parent, pos.group, caller
-	r.kind, r.kindRank = code, kindRank(code != autoCode, true)
+	r.kind, r.startKind, r.kindRank = code, code, kindRank(code != autoCode, true)
 	if !known {
 		t.extraOf(r).invalid = badKind(kind)
 	}

@@ -90,6 +90,8 @@ type record struct {
 	flags           flags
 	kind            kindCode // as declared, so that each scope classifies Auto anew
 	kindRank        uint8    // how good the evidence for kind is; see kindRank
+
+	startKind, endKind kindCode // what the first event of each sort said, for a repeat to agree with
 }
 
 type flags uint32
