@@ -383,12 +383,7 @@ func (c *config) fold(outer, inner *record) *record {
 		x.chunks, x.firstChunk = inX.chunks, inX.firstChunk
 	}
 	x.err, x.invalid, x.attempts = cmp.Or(x.err, inX.err), cmp.Or(x.invalid, inX.invalid), inX.attempts
-	x.addTags(inX.tags)
-	for key, value := range inX.meta {
-		if _, ok := x.meta[key]; !ok {
-			x.setMeta(key, value)
-		}
-	}
+	x.addLabels(inX)
 	return r
 }
 

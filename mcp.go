@@ -113,12 +113,7 @@ func foldTool(outer, inner *record) *record {
 	}
 	r.flags |= inner.flags & (hasCost | hasUsage | conflicted | changedLate)
 	x.attempts, x.invalid = max(x.attempts, inX.attempts), cmp.Or(x.invalid, inX.invalid)
-	x.addTags(inX.tags)
-	for key, value := range inX.meta {
-		if _, ok := x.meta[key]; !ok {
-			x.setMeta(key, value)
-		}
-	}
+	x.addLabels(inX)
 	return r
 }
 

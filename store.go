@@ -213,6 +213,16 @@ func (x *extra) setMeta(key, value string) {
 	x.meta[key] = value
 }
 
+// addLabels adds the tags and metadata of another view of the run. Its own metadata wins.
+func (x *extra) addLabels(view *extra) {
+	x.addTags(view.tags)
+	for key, value := range view.meta {
+		if _, ok := x.meta[key]; !ok {
+			x.setMeta(key, value)
+		}
+	}
+}
+
 // A store holds a tracer's records. The tracer's mutex guards it.
 //
 // An open record is changed in place, and each snapshot copies it. Any other
