@@ -96,7 +96,7 @@ func pairRequests(runs agenttrace.Runs) []*request {
 			requests = append(requests, req)
 			args, sole := match.Essence(call.Args)
 			waiting[key{call.Name, args}] = append(waiting[key{call.Name, args}], req)
-			if sole != "" && sole != "{}" {
+			if sole != "" {
 				waiting[key{call.Name, sole}] = append(waiting[key{call.Name, sole}], req)
 			}
 		}

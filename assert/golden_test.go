@@ -125,10 +125,11 @@ func TestWhatEachOptionSees(t *testing.T) {
 	const asks = "agent:a\n  agent:model\n    llm:m | out {\"role\":\"assistant\",\"tool_calls\":[{\"name\":\"x\"},{\"name\":\"y\"}]}\n  agent:tools\n"
 	const turn = "llm:m | out {\"role\":\"assistant\",\"tool_calls\":[{\"name\":\"x\"},{\"name\":\"y\"}]}\n"
 	wrapped := func(tool string) string { return "  agent:tools\n    chain:retry\n      tool:" + tool + "\n" }
-	twice := "agent:a\n  " + strings.Replace(turn, `"y"`, `"x"`, 1)
-	unanswered := twice + "  " + turn
+	thrice := "agent:a\n  " + strings.Replace(turn, `"y"}`, `"x"},{"name":"x"}`, 1)
+	unanswered := thrice + "  " + turn
 	// far asks for tools from two levels of its own below the agent, which is too far to be the agent's turn.
 	far := func(run string) string { return "agent:a\n  " + run + "\n    " + run + "\n      " + turn }
+	deeper := "agent:a\n  agent:b\n    agent:b\n      chain:c\n        " + turn
 	for _, tc := range []struct {
 		why, a, b string
 		option    assert.GoldenOption // under which a and b differ; nil if under none
@@ -148,9 +149,11 @@ func TestWhatEachOptionSees(t *testing.T) {
 		{"order in a turn of wrapped tools", "agent:a\n  " + turn + wrapped("x") + wrapped("y"), "agent:a\n  " + turn + wrapped("y") + wrapped("x"), nil},
 		{"order of steps that do more", "agent:a\n  " + turn + wrapped("x") + "    tool:z\n" + wrapped("y"), "agent:a\n  " + turn + wrapped("y") + wrapped("x") + "    tool:z\n", assert.Ordered()},
 		{"order in a turn after one unanswered", unanswered + "  tool:x\n  tool:y", unanswered + "  tool:y\n  tool:x", nil},
-		{"order in a turn that repeats a tool", twice + "  tool:x | in 1\n  tool:x | in 2", twice + "  tool:x | in 2\n  tool:x | in 1", nil},
+		{"order in a turn that repeats a tool", thrice + "  tool:x | in 1\n  tool:x | in 2\n  tool:x | in 3", thrice + "  tool:x | in 3\n  tool:x | in 2\n  tool:x | in 1", nil},
 		{"order of a group that spans turns", "agent:a\n  " + turn + "  tool:x | group 1\n  tool:z | group 1", "agent:a\n  " + turn + "  tool:z | group 1\n  tool:x | group 1", nil},
 		{"order under another agent", far("agent:b") + "  tool:x\n  tool:y", far("agent:b") + "  tool:y\n  tool:x", assert.Ordered()},
+		{"order beside a model in its chain", deeper + "  tool:x\n  tool:y", deeper + "  tool:y\n  tool:x", assert.Ordered()},
+		{"order of tools that wrap a turn's", "agent:a\n  " + turn + "  tool:p\n    tool:x\n  tool:q\n    tool:y", "agent:a\n  " + turn + "  tool:q\n    tool:y\n  tool:p\n    tool:x", assert.Ordered()},
 		{"order beside a tool's model", far("tool:b") + "  tool:x\n  tool:y", far("tool:b") + "  tool:y\n  tool:x", assert.Ordered()},
 		{"order beside a branch's model", far("chain:b | group 1") + "  tool:x\n  tool:y", far("chain:b | group 1") + "  tool:y\n  tool:x", assert.Ordered()},
 		{"an output that is no reply", `llm:m | in [{"role":"user"},{"role":"tool"}] | out 1`, `llm:m | in [{"role":"user"},{"role":"tool"}] | out 2`, assert.WithPayloads()},
@@ -203,7 +206,7 @@ func TestGoldenMessages(t *testing.T) {
 		}
 	}
 	try(t, []scenario{
-		{"the same", same, against(file), holds},
+		{"the same", same, against(file, nil), holds},
 		{"CRLF and a BOM", same, against("\ufeff" + crlf), holds},
 		{"blank lines and trailing spaces", same, against("\n" + strings.ReplaceAll(file, "\n", " \n\n")), holds},
 		{"no last newline", same, against(strings.TrimSpace(file)), holds},

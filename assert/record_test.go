@@ -5,12 +5,14 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/agenttrace/agenttrace"
 	"github.com/agenttrace/agenttrace/assert"
+	"github.com/agenttrace/agenttrace/assert/llmtest"
 	"github.com/agenttrace/agenttrace/internal/testenv"
 )
 
@@ -50,9 +52,30 @@ tool:refund (record_test.go:N)
 }
 
 func TestRecordWaitsForWorkThatTheTestsEndCancels(t *testing.T) {
-	ctx, _ := assert.Record(t)
-	ctx, span := agenttrace.Start(ctx, agenttrace.Agent, "background")
-	context.AfterFunc(ctx, func() { span.End(nil) })
+	synctest.Test(t, func(t *testing.T) {
+		ctx, _ := assert.Record(t)
+		ctx, span := agenttrace.Start(ctx, agenttrace.Agent, "background")
+		context.AfterFunc(ctx, func() {
+			time.Sleep(time.Millisecond)
+			span.End(nil)
+		})
+	})
+}
+
+func TestLostContextHasARemedy(t *testing.T) {
+	ft := testenv.Fake(t)
+	_, tr := assert.Record(ft)
+	client := llmtest.Script(t, tr, llmtest.Say("Hello.")).Client()
+	resp, err := client.Post("https://models.test/v1/chat/completions", "application/json", strings.NewReader(`{"model":"m","messages":[]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp.Body.Close()
+	ft.Finish()
+	ft.Want(`
+the trace has 1 problem
+lost context: llm:m (record_test.go:N) was called without the traced context, so its parent is unknown
+pass the context down, and to an httptest server as its Config.BaseContext; if that is intended, call assert.Allow(t, tr, agenttrace.ProblemLostContext)`)
 }
 
 func TestChecksWaitOncePerRun(t *testing.T) {
@@ -70,7 +93,9 @@ func TestChecksWaitOncePerRun(t *testing.T) {
 		time.AfterFunc(300*time.Millisecond, func() { span.End(nil) })
 		waits(300*time.Millisecond, true)
 		waits(0, true)
-		agenttrace.Start(ctx, agenttrace.Tool, "stuck")
+		for range 100 {
+			agenttrace.Start(ctx, agenttrace.Tool, "stuck")
+		}
 		waits(time.Second, false)
 		waits(0, false)
 		agenttrace.Start(ctx, agenttrace.Tool, "stuck too")
