@@ -222,3 +222,12 @@ func TestRunsAreInOrderOfTheirStart(t *testing.T) {
 	}
 	equal(t, "runs", ids, []string{"first", "second", "third", "fourth"})
 }
+
+func TestEachCycleIsReported(t *testing.T) {
+	tr := at.New()
+	for _, ids := range [][2]string{{"d", "c"}, {"a", "b"}, {"b", "a"}, {"c", "d"}} {
+		tr.Emit(at.Event{Type: at.ToolStart, RunID: ids[0], Name: ids[0], ParentID: ids[1]})
+		tr.Emit(at.Event{Type: at.ToolEnd, RunID: ids[0]})
+	}
+	wantProblems(t, tr, "cycle: tool:a is its own ancestor, through its parent b", "cycle: tool:c is its own ancestor, through its parent d")
+}

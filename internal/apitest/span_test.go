@@ -431,3 +431,12 @@ func TestWaitLeavesNothingInItsBubble(t *testing.T) {
 	span.End(nil)
 	equal(t, "error", tr.Wait(t.Context()), nil)
 }
+
+func TestRedactKeepsJSONValid(t *testing.T) {
+	tr := at.New(at.Redact(regexp.MustCompile(`^\d{4}$|x.*`))).Snapshot()
+	for text, want := range map[string]string{
+		`{"pin":1234}`: `{"pin":"[REDACTED]"}`, `{"a":"x","b":1}`: `{"a":"[REDACTED]","b":1}`, `{"a":x}`: `{"a":[REDACTED]`, "1234": "[REDACTED]", "": "",
+	} {
+		equal(t, text, tr.Redact(text), want)
+	}
+}

@@ -82,3 +82,45 @@ func TestPanicAndBadArguments(t *testing.T) {
 	}
 	_, _ = handler(ctx, "tools/call", &sdkRequest{request: request{Params: &params{"search", make(chan int)}}})
 }
+
+func TestWhatFoldsWithACall(t *testing.T) {
+	span := func(ctx context.Context, kind agenttrace.Kind, inside func(context.Context, *agenttrace.Span)) {
+		ctx, s := agenttrace.Start(ctx, kind, "search")
+		inside(ctx, s)
+		s.End(nil)
+	}
+	nothing := func(context.Context, *agenttrace.Span) {}
+	call := func(ctx context.Context, handle func(context.Context)) {
+		_, _ = handledBy(t, "docs", handle).call(ctx, "search", nil)
+	}
+	bill := func(s *agenttrace.Span, n int) {
+		s.SetUsage(agenttrace.Usage{Input: n})
+		s.SetCost(float64(n))
+	}
+	billed := func(ctx context.Context) {
+		span(ctx, agenttrace.Tool, func(_ context.Context, s *agenttrace.Span) { bill(s, 1) })
+	}
+	for want, record := range map[string]func(context.Context){
+		"agent:search\n└─ tool:search on mcp:docs\n   └─ retriever:search": func(ctx context.Context) {
+			span(ctx, agenttrace.Agent, func(ctx context.Context, _ *agenttrace.Span) {
+				call(ctx, func(ctx context.Context) { span(ctx, agenttrace.Retriever, nothing) })
+			})
+		},
+		"tool:search on mcp:docs\n└─ tool:search still open": func(ctx context.Context) {
+			call(ctx, func(ctx context.Context) { agenttrace.Start(ctx, agenttrace.Tool, "search") })
+		},
+		"tool:search on mcp:docs, 1 in, 0 out, $1.000000": func(ctx context.Context) { call(ctx, billed) },
+		"tool:search on mcp:docs, 2 in, 0 out, $2.000000": func(ctx context.Context) {
+			span(ctx, agenttrace.Tool, func(ctx context.Context, s *agenttrace.Span) {
+				bill(s, 2)
+				call(ctx, billed)
+			})
+		},
+	} {
+		tr := agenttrace.New()
+		record(agenttrace.NewContext(t.Context(), tr))
+		if got := tr.Snapshot().String(); strings.Join(strings.Fields(got), " ") != strings.Join(strings.Fields(want), " ") {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+	}
+}

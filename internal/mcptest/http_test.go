@@ -309,3 +309,32 @@ func TestNoCredentialInOutput(t *testing.T) {
 		}
 	}
 }
+
+func TestCredentialsFromArgumentsAndFromBelow(t *testing.T) {
+	const password, key = "p4Ss8qW2zRm7LbKx", "k3YvB7nQ2xLm9Rt4"
+	ctx, tr := assert.Record(t)
+	signing := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		resp := respond(403, plain, strings.NewReader(fmt.Sprintf(`{"id":7,"error":{"message":"neither %s nor %s will do"}}`, password, key)))
+		resp.Request = req.Clone(ctx)
+		resp.Request.Header.Set("X-Api-Key", key)
+		return resp, nil
+	})
+	fetch(t, agenttrace.Transport(signing), post(ctx, mcpURL, strings.Replace(search, `"q":"tides"`, `"password":"`+password+`"`, 1)))
+	if got := only(t, tr).String(); !strings.Contains(got, "neither [REDACTED] nor [REDACTED] will do") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestSameRequestUnderAnotherParentIsNoRetry(t *testing.T) {
+	ctx, tr := assert.Record(t)
+	rt := serving(respond(401, plain, http.NoBody), respond(200, plain, strings.NewReader(found)))
+	for range 2 {
+		ctx, span := agenttrace.Start(ctx, agenttrace.Agent, "a")
+		fetch(t, rt, post(ctx, mcpURL, search))
+		span.End(nil)
+	}
+	assert.Count(t, tr, "tool:search", 2)
+	if out := tr.Snapshot().Runs(agenttrace.Filter{Failed: true})[0].Output(); out != nil {
+		t.Errorf("the refused call has the output %q", out)
+	}
+}
