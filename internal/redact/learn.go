@@ -68,6 +68,9 @@ func (r *Redactor) learnHeader(name string, values []string) {
 
 // isKeyHeader reports whether name is a gateway's own key header, such as X-Functions-Key.
 func isKeyHeader(name string) bool {
+	if strings.EqualFold(name, "x-bf-vk") { // Bifrost's virtual key
+		return true
+	}
 	if len(name) < len("-key") || !strings.EqualFold(name[len(name)-len("-key"):], "-key") {
 		return false
 	}

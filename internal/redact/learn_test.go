@@ -67,6 +67,7 @@ func TestLearnRequest(t *testing.T) {
 			"X-Amz-Security-Token": {"hidden-11"},
 			"Helicone-Auth":        {"Bearer hidden-12"},
 			"X-Functions-Key":      {"hidden-13"},
+			"X-Bf-Vk":              {"hidden-18"},
 			"Cookie":               {"theme=dark-mode; sid=hidden-14"},
 			"Idempotency-Key":      {"visible-04"},
 			"Anthropic-Version":    {"visible-05"},
@@ -84,7 +85,7 @@ func TestLearnRequest(t *testing.T) {
 	r.LearnRequest(form, []byte("client_id=visible-09&client_secret=hidden-17"))
 	r.LearnRequest(nil, nil)
 
-	for i := 1; i <= 17; i++ {
+	for i := 1; i <= 18; i++ {
 		hidden, visible := fmt.Sprintf("hidden-%02d", i), fmt.Sprintf("visible-%02d dark-mode content-type", i)
 		if i == 2 {
 			hidden = "hidden/02"
