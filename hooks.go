@@ -85,6 +85,11 @@ func arrange(runs []*record) []*record {
 			moved := edit(i)
 			moved.parent, moved.group = parents[n.Via], groups[i]
 		}
+		if n.FailsFor != otel.NoParent && r.has(ended) {
+			heir := edit(i)
+			heir.flags |= failed
+			heir.detail.ensureExtra().err = runs[n.FailsFor].rare().err
+		}
 		if r.has(hooked) && (n.Usage != nil) != r.has(hasUsage) {
 			changed := edit(i)
 			changed.flags ^= hasUsage
@@ -156,7 +161,7 @@ func hookNodes(runs []*record) []otel.Node {
 	nodes := make([]otel.Node, len(runs))
 	for i, r := range runs {
 		n := &nodes[i]
-		*n = otel.Node{Parent: int(f.links[i].parent), Role: r.role(), Kind: string(kinds[r.kind]), Name: r.name}
+		*n = otel.Node{Parent: int(f.links[i].parent), Role: r.role(), Kind: string(kinds[r.kind]), Name: r.name, Start: r.order, Failed: r.has(failed)}
 		if n.Parent == none && r.parent != 0 {
 			n.Parent = otel.MissingParent
 		}

@@ -1,6 +1,7 @@
 package filetest
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -127,6 +128,29 @@ func TestWrapperLeavesWhatItKnewToItsCall(t *testing.T) {
 
 	two := all(read(t, request(wrapper, span(2, 1, "m", chat), span(3, 1, "m", chat))))
 	same(t, "two calls, whose shares are unknown", two.Totals().Uncosted, 2)
+}
+
+func TestWrapperLeavesItsFailureToItsLastCall(t *testing.T) {
+	call := func(id, parent int, failure string) string {
+		s := span(id, parent, "m", "gen_ai.operation.name=chat")
+		if failure == "" {
+			return s
+		}
+		return strings.Replace(s, `"name"`, `"status":{"code":2,"message":"`+failure+`"},"name"`, 1)
+	}
+	for want, spans := range map[string][]string{
+		"[no schema]":       {call(1, 0, "no schema"), call(2, 1, ""), call(3, 2, "")},
+		"[<nil> no schema]": {call(3, 1, ""), call(2, 1, ""), call(1, 0, "no schema")},
+		"[429 <nil>]":       {call(1, 0, "gave up"), call(2, 1, "429"), call(3, 1, "")},
+		"[inner]":           {call(1, 0, "outer"), call(2, 1, "inner"), call(3, 2, "")},
+		"[<nil>]":           {call(1, 0, ""), call(2, 1, "")},
+	} {
+		var errs []error
+		for _, r := range all(read(t, request(spans...))) {
+			errs = append(errs, r.Err())
+		}
+		same(t, "errors", fmt.Sprint(errs), want)
+	}
 }
 
 func TestSpanThatStartsAtZero(t *testing.T) {

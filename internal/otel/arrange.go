@@ -18,6 +18,8 @@ type Node struct {
 	Role       Role
 	Kind, Name string
 	Usage      *tracefile.Usage
+	Start      int64 // later is greater
+	Failed     bool
 
 	// Arrange sets the rest, and changes Parent and Usage.
 
@@ -28,12 +30,15 @@ type Node struct {
 	SameCall bool
 	// Wrapper is the model call that was dropped in favour of this one, or NoParent.
 	Wrapper int
+	// FailsFor is the dropped wrapper whose failure this call takes over, or NoParent.
+	FailsFor int
 }
 
 // Arrange turns a tree of spans into a tree of runs:
 //
 //   - A Plain span is dropped unless it is a root, or holds usage that no model call accounts for.
 //   - A model call with a child of the same kind and name is a wrapper, and dropped.
+//     If it failed and none of its calls did, the last of them takes over the failure.
 //   - An MCP server's span under its client's is the same call, and dropped.
 //   - The children of a dropped span move up to the nearest run, and so does a tool under an llm.
 //   - Usage that a span repeats from the model calls below it is forgotten.
@@ -43,10 +48,11 @@ func Arrange(nodes []Node) {
 	forgetRepeatedUsage(nodes)
 	for i := range nodes {
 		n := &nodes[i]
-		n.Via, n.Wrapper = i, NoParent
+		n.Via, n.Wrapper, n.FailsFor = i, NoParent, NoParent
 		n.Drop = n.Role == Plain && n.Parent != NoParent && n.Usage == nil
 	}
 	dropWrappers(nodes)
+	handDownFailures(nodes)
 	lift(nodes)
 	for i := range nodes {
 		if n := &nodes[i]; n.Role == MCPServer && n.Parent >= 0 && nodes[n.Parent].Role == MCPClient {
@@ -106,6 +112,28 @@ func dropWrappers(nodes []Node) {
 	for i := range nodes {
 		if p := wrapper(i); p != nil && p.Usage != nil {
 			nodes[i].Usage, p.Usage = p.Usage, nil
+		}
+	}
+}
+
+// handDownFailures keeps a failure that only a wrapper shows, such as a reply that did not fit its schema.
+func handDownFailures(nodes []Node) {
+	heirs := map[int]int{} // by wrapper: a call in it that failed, or else the last
+	for i := range nodes {
+		n := &nodes[i]
+		if n.Wrapper == NoParent {
+			continue
+		}
+		if h, ok := heirs[n.Wrapper]; !ok || !nodes[h].Failed && (n.Failed || n.Start >= nodes[h].Start) {
+			heirs[n.Wrapper] = i
+		}
+	}
+	for w, h := range heirs {
+		for wraps := nodes[w].Failed; wraps && !nodes[h].Failed; {
+			at := h
+			if h, wraps = heirs[at]; !wraps {
+				nodes[at].FailsFor = w
+			}
 		}
 	}
 }

@@ -31,7 +31,7 @@ func (d *decoder) Finish() (*tracefile.Trace, error) {
 		if n := &nodes[i]; n.SameCall && n.Parent >= 0 {
 			mergeCall(entries[n.Parent].run, entries[i].run)
 		} else if !n.Drop {
-			runs = append(runs, placed{entries[i].run.Start.UnixNano(), i})
+			runs = append(runs, placed{n.Start, i})
 		}
 	}
 	var taken map[string]bool
@@ -91,6 +91,11 @@ func mergeWrappers(entries []*entry, nodes []Node) {
 	for i := range nodes {
 		for at := i; !nodes[i].Drop && standsIn(at) && calls[nodes[at].Wrapper] == 1; at = nodes[at].Wrapper {
 			mergeWrapper(entries[i].run, entries[nodes[at].Wrapper].run)
+		}
+	}
+	for i := range nodes {
+		if w := nodes[i].FailsFor; w != NoParent {
+			entries[i].run.Failed, entries[i].run.Err = true, entries[w].run.Err
 		}
 	}
 }
@@ -166,7 +171,7 @@ func (d *decoder) link() (entries []*entry, nodes []Node, distinct bool) {
 			}
 		}
 		if r := e.run; r != nil {
-			n.Kind, n.Name, n.Usage = r.Kind, r.Name, r.Usage
+			n.Kind, n.Name, n.Usage, n.Start, n.Failed = r.Kind, r.Name, r.Usage, r.Start.UnixNano(), r.Failed
 		}
 		distinct = distinct && e.role != Final
 	}

@@ -163,6 +163,17 @@ func TestOTelTreeRules(t *testing.T) {
 	}
 }
 
+func TestOTelWrapperLeavesItsFailure(t *testing.T) {
+	ctx, tr := record(t)
+	inSpan(ctx, "invoke_agent", "a", func(ctx context.Context) {
+		inSpan(ctx, "chat", modelName, func(ctx context.Context) {
+			inSpan(ctx, "chat", modelName, nil)
+			trace.SpanFromContext(ctx).SetStatus(codes.Error, "the reply fits no schema")
+		})
+	})
+	wantShape(t, tr, "agent:a(llm:m-5!)")
+}
+
 func TestOTelOpenSpansShow(t *testing.T) {
 	ctx, tr := record(t)
 	var during *agenttrace.Trace
