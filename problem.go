@@ -29,7 +29,7 @@ const (
 	ProblemCycle           ProblemKind = "cycle"             // a run is its own ancestor
 	ProblemLostContext     ProblemKind = "lost context"      // a call was made without the traced context
 	ProblemDropped         ProblemKind = "dropped"           // MaxRuns dropped runs, or a file lacks some
-	ProblemMistyped        ProblemKind = "mistyped"          // a run that is no model call has usage of its own
+	ProblemMistyped        ProblemKind = "mistyped"          // a run that is no model call has usage or a reply of its own
 	ProblemBadEvent        ProblemKind = "bad event"         // an unknown kind or type, no run id, no start, or a number out of range
 	ProblemBadPayload      ProblemKind = "bad payload"       // an input or output could not be encoded
 )
@@ -123,6 +123,8 @@ func (r Run) diagnose(report func(kind ProblemKind, format string, args ...any))
 	}
 	if rec.has(hasUsage) && r.bill()&mistyped != 0 {
 		report(ProblemMistyped, "has usage of its own (%d in, %d out) but is no llm run, so it is missing from the bill", d.usage.Input, d.usage.Output)
+	} else if rec.has(answered) && !rec.kind.isModel() {
+		report(ProblemMistyped, "holds a model's reply but is no llm run, so it is missing from the bill")
 	}
 	if why := rec.rare().invalid; why != "" {
 		report(ProblemBadEvent, "was given a bad value: %s", r.quote(why))

@@ -43,10 +43,7 @@ func (s subject) hiddenCalls() agenttrace.Runs {
 	if len(ids) == 0 {
 		return nil
 	}
-	return where(s.Runs(agenttrace.Filter{}), func(r agenttrace.Run) bool {
-		_, used := r.Usage()
-		return used && ids[r.ID()]
-	})
+	return where(s.Runs(agenttrace.Filter{}), func(r agenttrace.Run) bool { return ids[r.ID()] })
 }
 
 func hasCost(r agenttrace.Run) bool { return agenttrace.Runs{r}.Totals().Uncosted == 0 }
@@ -102,9 +99,12 @@ func (s subject) blameCost(f *failure, runs agenttrace.Runs) *failure {
 }
 
 func (s subject) whyUncosted(r agenttrace.Run) (why, remedy string) {
-	switch u, _ := r.Usage(); {
+	switch u, used := r.Usage(); {
 	case r.Kind() != agenttrace.LLM && r.Kind() != agenttrace.Embedding:
-		return "has usage, but its kind is " + string(r.Kind()), "a model call is billed only as a run of kind agenttrace.LLM"
+		if why = "has a model's reply"; used {
+			why = "has usage"
+		}
+		return why + ", but its kind is " + string(r.Kind()), "a model call is billed only as a run of kind agenttrace.LLM"
 	case !r.Done():
 		return "not finished", "end the span, or read or close the response"
 	case r.Model() == "":

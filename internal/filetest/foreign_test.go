@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/assert"
+	"github.com/agenttrace/agenttrace/internal/testenv"
 )
 
 // storedRun is a LangSmith run named x, with more members.
@@ -152,6 +154,30 @@ func TestModelCallStoredAsAChain(t *testing.T) {
 	for _, members := range []string{`"prompt_tokens":8,"completion_tokens":1`, `"outputs":{"usage_metadata":{"output_tokens":1}}`} {
 		leaf := storedRun("chain", `"tags":[]`) + strings.Replace(call(`"y"`, members), `"llm"`, `"chain"`, 1)
 		same(t, members, problemKinds(read(t, leaf)), []agenttrace.ProblemKind{agenttrace.ProblemMistyped})
+	}
+}
+
+func TestModelCallStoredAsAChainWithoutUsage(t *testing.T) {
+	step := func(id, runType, members string) string {
+		return strings.Replace(storedRun(runType, `"parent_run_id":"x",`+members), `"x"`, id, 1)
+	}
+	billed := storedRun("chain", `"tags":[]`) + step(`"y"`, "llm", `"inputs":{"model":"gpt-4o"},"prompt_tokens":8,"completion_tokens":1`)
+	for outputs, hidden := range map[string]bool{
+		`{"model":"gpt-4o","choices":[{"message":{"content":"Hi"}}],"usage":null}`:                                  true,
+		`{"output":{"model":"claude-sonnet-4-5","content":[{"type":"text","text":"Hi"}],"stop_reason":"end_turn"}}`: true,
+		`{"model":"hatchback","choices":["red","blue"]}`:                                                            false,
+		`{"candidates":[{"name":"Ada"}]}`:                                                                           false,
+	} {
+		tr := read(t, billed+step(`"z"`, "chain", `"outputs":`+outputs))
+		var saved strings.Builder
+		if err := tr.WriteJSON(&saved); err != nil {
+			t.Fatal(err)
+		}
+		for _, tr := range []*agenttrace.Trace{tr, read(t, saved.String())} {
+			ft := testenv.Fake(t)
+			held := assert.Costed(ft, tr)
+			same(t, outputs, []bool{!held, strings.Contains(ft.Failures(), "has a model's reply, but its kind is")}, []bool{hidden, hidden})
+		}
 	}
 }
 

@@ -211,7 +211,8 @@ func modelIn(object []byte) string {
 	return cmp.Or(textAt(object, "model"), textAt(object, "model_name"), textAt(object, "model_id"))
 }
 
-// chargeLeaves gives the service's tokens to a step with no children that they could be rolled up from.
+// chargeLeaves finds the model calls among steps with no children: it gives them the service's tokens,
+// which there is nothing to roll up from, or marks a reply that came with none.
 // A root is left to missingTokens, since exports of roots alone are common.
 func (d *langSmithDecoder) chargeLeaves(runs []*Run) {
 	parents := map[string]bool{}
@@ -219,11 +220,26 @@ func (d *langSmithDecoder) chargeLeaves(runs []*Run) {
 		parents[r.parent] = true
 	}
 	for i, r := range d.runs {
-		leaf := r.parent != "" && !parents[r.id] && len(r.childIDs) == 0
-		if run := runs[i]; leaf && !IsModel(run.Kind) && run.Usage == nil && r.rolledUp != nil && r.rolledUp.hasUsage {
-			run.Usage = new(r.rolledUp.usage)
+		switch run := runs[i]; {
+		case IsModel(run.Kind) || run.Usage != nil || parents[r.id] || len(r.childIDs) > 0:
+		case r.rolledUp != nil && r.rolledUp.hasUsage:
+			if r.parent != "" {
+				run.Usage = new(r.rolledUp.usage)
+			}
+		case isModelReply(responseIn(r.outputs)):
+			run.Flags |= Answered
 		}
 	}
+}
+
+// isModelReply tells a provider's response from other data that has "choices" or "candidates".
+func isModelReply(response []byte) bool {
+	api := responseAPI(response)
+	if api == "" {
+		return false
+	}
+	reply := decodeResponse(api, response)
+	return reply.Model != "" && slices.ContainsFunc(reply.Messages, func(m wire.Message) bool { return m.Content != "" || len(m.ToolCalls) > 0 })
 }
 
 // dropEchoedUsage takes usage and cost from a step that only returned its child's response, figures and all.

@@ -102,7 +102,7 @@ type Run struct {
 	Flags   Flags
 }
 
-// Flags are facts about a run that only our own files record. Their values are stored, so new ones go last.
+// Flags are facts about a run that no other format has a field for. Their values are stored, so new ones go last.
 type Flags uint16
 
 // The flags of a run.
