@@ -125,6 +125,9 @@ func TestWhatEachOptionSees(t *testing.T) {
 	const asks = "agent:a\n  agent:model\n    llm:m | out {\"role\":\"assistant\",\"tool_calls\":[{\"name\":\"x\"},{\"name\":\"y\"}]}\n  agent:tools\n"
 	const turn = "llm:m | out {\"role\":\"assistant\",\"tool_calls\":[{\"name\":\"x\"},{\"name\":\"y\"}]}\n"
 	wrapped := func(tool string) string { return "  agent:tools\n    chain:retry\n      tool:" + tool + "\n" }
+	once := strings.Replace(turn, `,{"name":"y"}`, "", 1)
+	grouped := func(run string) string { return strings.TrimSpace(run) + " | group 1\n" }
+	branch := func(run string) string { return "  agent:b | group 1\n    " + run }
 	thrice := "agent:a\n  " + strings.Replace(turn, `"y"}`, `"x"},{"name":"x"}`, 1)
 	unanswered := thrice + "  " + turn
 	// far asks for tools from two levels of its own below the agent, which is too far to be the agent's turn.
@@ -151,6 +154,9 @@ func TestWhatEachOptionSees(t *testing.T) {
 		{"order in a turn after one unanswered", unanswered + "  tool:x\n  tool:y", unanswered + "  tool:y\n  tool:x", nil},
 		{"order in a turn that repeats a tool", thrice + "  tool:x | in 1\n  tool:x | in 2\n  tool:x | in 3", thrice + "  tool:x | in 3\n  tool:x | in 2\n  tool:x | in 1", nil},
 		{"order of a group that spans turns", "agent:a\n  " + turn + "  tool:x | group 1\n  tool:z | group 1", "agent:a\n  " + turn + "  tool:z | group 1\n  tool:x | group 1", nil},
+		{"order of a model and a tool in a group", "agent:a\n  tool:x | group 1\n  " + grouped(turn) + "  tool:y\n  tool:x\n  tool:x", "agent:a\n  " + grouped(turn) + "  tool:x | group 1\n  tool:y\n  tool:x\n  tool:x", nil},
+		{"order of models in a group", "agent:a\n  " + grouped(turn) + "  " + grouped(once) + "  tool:y\n  tool:x", "agent:a\n  " + grouped(once) + "  " + grouped(turn) + "  tool:y\n  tool:x", nil},
+		{"order of branches that ask", "agent:a\n" + branch(turn) + branch(once) + "  tool:y\n  tool:x", "agent:a\n" + branch(once) + branch(turn) + "  tool:y\n  tool:x", nil},
 		{"order under another agent", far("agent:b") + "  tool:x\n  tool:y", far("agent:b") + "  tool:y\n  tool:x", assert.Ordered()},
 		{"order beside a model in its chain", deeper + "  tool:x\n  tool:y", deeper + "  tool:y\n  tool:x", assert.Ordered()},
 		{"order of tools that wrap a turn's", "agent:a\n  " + turn + "  tool:p\n    tool:x\n  tool:q\n    tool:y", "agent:a\n  " + turn + "  tool:q\n    tool:y\n  tool:p\n    tool:x", assert.Ordered()},

@@ -3,6 +3,7 @@ package assert
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,7 +67,7 @@ type shaper struct {
 	subject
 	goldenOptions
 	strays map[agenttrace.Run]bool
-	turns  map[agenttrace.Run]agenttrace.Run // the llm run that asked for each tool run
+	turns  map[agenttrace.Run]lane // the llm run that asked for each tool run, or its Parallel group
 	known  map[string]*shape
 	key    []byte // scratch
 }
@@ -192,13 +193,14 @@ func conversationOf(r agenttrace.Run) []agenttrace.Message {
 }
 
 // findTurns gives each tool run to the latest model turn that asked for a tool of its name.
+// The model calls of a Parallel group have no latest, so they are one turn, for the tools after the group.
 func (sh *shaper) findTurns(tops agenttrace.Runs) {
-	sh.turns = map[agenttrace.Run]agenttrace.Run{}
+	sh.turns = map[agenttrace.Run]lane{}
 	type ask struct {
 		scope agenttrace.Run // the agent or tool that the run works for
 		name  string
 	}
-	scopes, asked := map[agenttrace.Run]agenttrace.Run{}, map[ask]agenttrace.Runs{}
+	scopes, asked := map[agenttrace.Run]agenttrace.Run{}, map[ask][]lane{}
 	runs, children := within(tops...), map[agenttrace.Run]int{}
 	for _, r := range runs {
 		parent, _ := r.Parent()
@@ -208,23 +210,35 @@ func (sh *shaper) findTurns(tops agenttrace.Runs) {
 			scopes[r] = scopes[parent]
 		}
 	}
+	// reach yields two scopes, since in a graph one node calls the model and a sibling node
+	// runs the tools. With each comes the group through which r is in it.
+	reach := func(r agenttrace.Run) iter.Seq2[agenttrace.Run, int] {
+		return func(yield func(agenttrace.Run, int) bool) {
+			if scope := scopes[r]; yield(scope, r.Group()) && scope.Kind() != "" {
+				yield(scopes[scope], cmp.Or(scope.Group(), r.Group()))
+			}
+		}
+	}
 	for _, r := range ofKind(runs, agenttrace.LLM, agenttrace.Tool) {
 		if r.Kind() == agenttrace.LLM {
 			calls := ownToolCalls(r)
-			// In a graph, one node calls the model and a sibling node runs the tools.
-			for _, scope := range slices.Compact(agenttrace.Runs{scopes[r], scopes[scopes[r]]}) {
+			for scope, group := range reach(r) {
+				turn := lane{group: group}
+				if group == 0 {
+					turn.child = r
+				}
 				for _, call := range calls {
 					k := ask{scope, call.Name}
-					if len(asked[k]) > 0 && asked[k][0] != r {
+					if len(asked[k]) > 0 && asked[k][0] != turn {
 						asked[k] = nil
 					}
-					asked[k] = append(asked[k], r)
+					asked[k] = append(asked[k], turn)
 				}
 			}
 			continue
 		}
-		for _, scope := range []agenttrace.Run{scopes[r], scopes[scopes[r]]} {
-			if k := (ask{scope, r.Name()}); len(asked[k]) > 0 {
+		for scope, group := range reach(r) {
+			if k := (ask{scope, r.Name()}); len(asked[k]) > 0 && asked[k][0] != (lane{group: group}) {
 				sh.turns[r], asked[k] = asked[k][0], asked[k][1:]
 				break
 			}
@@ -251,7 +265,7 @@ func (sh *shaper) arrange(runs agenttrace.Runs, shapes []*shape) []repeat {
 	// Siblings with no order among them form a batch, at the place of its first.
 	type batchKey struct {
 		group int
-		turn  agenttrace.Run
+		turn  lane
 		stray bool
 	}
 	var batches [][]*shape
