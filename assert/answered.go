@@ -11,7 +11,8 @@ import (
 
 // Answered checks that each tool call that a model asked for then ran in the
 // same root, with those arguments, whether or not it succeeded. A model must
-// have asked for one.
+// have asked for one. A run in one branch of a Parallel group does not answer
+// a model in another.
 //
 // A tool run's input is its arguments. Members with zero values do not count,
 // since a Go struct adds and drops those, and a tool with one parameter may
@@ -23,9 +24,9 @@ func Answered(t testing.TB, src Source) bool {
 		var asked int
 		var open []*request
 		judge := func(tops ...agenttrace.Run) {
-			requests := pairRequests(ofKind(within(tops...), agenttrace.LLM, agenttrace.Tool))
+			requests := pairRequests(tops)
 			asked += len(requests)
-			open = append(open, slices.DeleteFunc(requests, func(r *request) bool { return r.answer.Kind() != "" })...)
+			open = append(open, slices.DeleteFunc(requests, (*request).answered)...)
 		}
 		for _, root := range roots {
 			judge(root)
@@ -44,76 +45,42 @@ func Answered(t testing.TB, src Source) bool {
 		return s.fail("held in %d of %s", asked-len(open), text.Count(asked, "call")).blame(slices.Compact(askers), func(asker agenttrace.Run) evidence {
 			e := s.pointAt(asker, "asked here")
 			e.top = topOf(asker)
-			tools := ofKind(within(e.top), agenttrace.Tool)
 			for _, r := range open {
-				if r.asker != asker {
-					continue
-				}
-				e.details = append(e.details, "never ran: "+s.showCall(match.Call{Name: r.Name, Args: r.Args}))
-				if i := slices.IndexFunc(tools, func(t agenttrace.Run) bool { return t.Name() == r.Name && started(t) > started(asker) }); i >= 0 {
-					says := "recorded no input"
-					if input := tools[i].Input(); input != nil {
-						says = "ran with " + s.preview(input)
-					}
-					e.marks = append(e.marks, mark{tools[i], says})
+				if r.asker == asker {
+					e.details = append(e.details, "never ran: "+s.showCall(match.Call{Name: r.Name, Args: r.Args}))
 				}
 			}
+			e.marks = append(e.marks, s.nearMisses(e.top, asker)...)
 			return e
 		})
 	})
 }
 
-// A request is a tool call that a model asked for.
-type request struct {
-	agenttrace.ToolCall
-	asker, answer agenttrace.Run // answer is the zero Run if the tool never ran
-}
-
-// pairRequests gives each tool run to the oldest request before it that it
-// answers. The runs are llm and tool runs, in start order.
-func pairRequests(runs agenttrace.Runs) []*request {
-	type key struct{ name, args string }
-	var requests []*request
-	waiting := map[key][]*request{}
-	for _, r := range runs {
-		if r.Kind() == agenttrace.Tool {
-			if len(requests) == 0 {
-				continue
-			}
-			args, _ := match.Essence(r.Input())
-			k := key{r.Name(), args}
-			for len(waiting[k]) > 0 {
-				first := waiting[k][0]
-				if waiting[k] = waiting[k][1:]; first.answer.Kind() == "" {
-					first.answer = r
-					break
-				}
-			}
-			continue
-		}
-		for _, call := range ownToolCalls(r) {
-			req := &request{ToolCall: call, asker: r}
-			requests = append(requests, req)
-			args, sole := match.Essence(call.Args)
-			waiting[key{call.Name, args}] = append(waiting[key{call.Name, args}], req)
-			if sole != "" {
-				waiting[key{call.Name, sole}] = append(waiting[key{call.Name, sole}], req)
-			}
+// nearMisses marks, for each of the asker's unanswered calls, a later run of that tool and why it is no answer.
+func (s subject) nearMisses(top, asker agenttrace.Run) []mark {
+	requests, taken := pairRequests(agenttrace.Runs{top}), map[agenttrace.Run]bool{}
+	for _, r := range requests {
+		taken[r.answer] = true
+	}
+	next := map[string]agenttrace.Run{} // by name, and one that answers no call if there is such
+	for _, tool := range ofKind(within(top), agenttrace.Tool) {
+		if first, ok := next[tool.Name()]; started(tool) > started(asker) && (!ok || taken[first] && !taken[tool]) {
+			next[tool.Name()] = tool
 		}
 	}
-	return requests
-}
-
-// ownToolCalls leaves out the calls of a wrapper that repeats those of the runs it wraps.
-func ownToolCalls(llm agenttrace.Run) []agenttrace.ToolCall {
-	calls := llm.ToolCalls()
-	if len(calls) == 0 || (agenttrace.Runs{llm}).Totals().LLMCalls == 1 {
-		return calls
-	}
-	for below := llm.Children(); len(below) > 0; below = append(below[1:], below[0].Children()...) {
-		if below[0].Kind() == agenttrace.LLM && len(below[0].ToolCalls()) > 0 {
-			return nil
+	var marks []mark
+	for _, r := range requests {
+		switch tool, ok := next[r.Name]; {
+		case !ok || r.asker != asker || r.answered():
+		case taken[tool]:
+			marks = append(marks, mark{tool, "answers another call"})
+		case r.branch.Kind() != "" && sideBySide(r.branch, tool):
+			marks = append(marks, mark{tool, "ran in another branch of the Parallel group"})
+		case tool.Input() == nil:
+			marks = append(marks, mark{tool, "recorded no input"})
+		default:
+			marks = append(marks, mark{tool, "ran with " + s.preview(tool.Input())})
 		}
 	}
-	return calls
+	return marks
 }

@@ -1,6 +1,7 @@
 package assert_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -387,6 +388,9 @@ func TestPayloads(t *testing.T) {
 		{"a private field", in("{}"), func(t testing.TB, src assert.Source) bool {
 			return assert.Input(t, src, "tool:t", private{1}, cmp.AllowUnexported(private{}))
 		}, fails},
+		{"an array", in(`{"at":[1,2]}`), input(struct{ At [2]int }{[2]int{1, 2}}), holds},
+		{"a list too long for its array", in(`{"at":[1,2,3]}`), input(struct{ At [2]int }{[2]int{1, 2}}), fails},
+		{"a list too short for its array", in(`{"at":[[1]]}`), input(map[string][][2]int{"at": {{1, 0}}}), fails},
 		{"null is not zero", in("null"), input(0), fails},
 		{"null is nil", in("null"), input(nil), holds},
 		{"nil is not anything", in("1"), input(nil), fails},
@@ -483,8 +487,35 @@ func TestAnswered(t *testing.T) {
 		{"an empty parameter", under(`llm:m | out {"role":"assistant","tool_calls":[{"name":"search","args":{"by":{"q":1}}}]}`, "tool:search"), assert.Answered, fails},
 		{"two turns in a graph", under("chain:model", "  "+asks, "  "+strings.Replace(asks, "search", "cite", 1), "chain:tools", `  tool:search | in "waves"`), assert.Answered, fails},
 		{"a model within a tool", under(asks, "  "+runs, "    "+asksOne), assert.Answered, fails},
+		{"in each branch", under("agent:b | group 1", "  "+asks, "  "+runs+" | group 1", "agent:c | group 1", "  "+asks, "  "+runs), assert.Answered, holds},
+		{"in another branch", under("agent:b | group 1", "  "+asks, "agent:c | group 1", "  "+runs), assert.Answered, fails},
+		{"twice in another branch", under("agent:b | group 1", "  "+asks, "agent:c | group 1", "  "+asks, "  "+runs, "  "+runs), assert.Answered, fails},
+		{"after the group", under("agent:b | group 1", "  "+asks, "agent:c | group 1", "  "+asks, "  "+runs, runs), assert.Answered, holds},
+		{"one run after the group for two calls", under("agent:b | group 1", "  "+asks, "agent:c | group 1", "  "+asks, runs), assert.Answered, fails},
+		{"in a branch, asked before the group", under(asks, "agent:c | group 1", "  "+runs), assert.Answered, holds},
+		{"beside the model", under(asks+" | group 1", runs+" | group 1"), assert.Answered, holds},
 		{"only the wrapper knows", under(asks, "  llm:m", "  parser"+asks[3:]), assert.Answered, fails},
 	})
+}
+
+func TestAnsweredLeavesABranchItsOwnRequest(t *testing.T) {
+	ctx, tr := assert.Record(t)
+	start := func(ctx context.Context, kind agenttrace.Kind) context.Context {
+		ctx, span := agenttrace.Start(ctx, kind, "x")
+		if kind == agenttrace.LLM {
+			span.SetOutput(agenttrace.Message{Role: "assistant", ToolCalls: []agenttrace.ToolCall{{Name: "x"}}})
+		}
+		span.End(nil)
+		return ctx
+	}
+	ctx = start(ctx, agenttrace.Agent)
+	group := agenttrace.Parallel(ctx)
+	first, second := start(group, agenttrace.Agent), start(group, agenttrace.Agent)
+	start(first, agenttrace.LLM)
+	start(second, agenttrace.LLM)
+	start(ctx, agenttrace.Tool) // the only run that can answer the second branch
+	start(first, agenttrace.Tool)
+	assert.Answered(t, tr)
 }
 
 // A placedT fails the real test if go test would give a failure a line within package assert.

@@ -109,10 +109,15 @@ func (s subject) compare(payload json.RawMessage, want any, opts []cmp.Option) (
 		return fmt.Errorf("got %s, which does not fit %T: %w", s.preview(payload), want, err)
 	}
 	diffs := differences{subject: s}
-	if cmp.Equal(got.Interface(), want, cmp.Options(opts), rawAsJSON, cmp.Reporter(&diffs)) {
-		return nil
+	if !cmp.Equal(got.Interface(), want, cmp.Options(opts), rawAsJSON, cmp.Reporter(&diffs)) {
+		return errors.New(strings.Join(diffs.lines, "\n"))
 	}
-	return errors.New(strings.Join(diffs.lines, "\n"))
+	if diffs.sawArray { // the decoder cuts or pads a list to the length of a Go array
+		if kept, _ := match.Marshal(got.Interface()); !match.SameLengths(payload, kept) {
+			return fmt.Errorf("got %s, which does not fit %T: a list has another length than its array", s.preview(payload), want)
+		}
+	}
+	return nil
 }
 
 // rawAsJSON leaves empty values to the user's options: go-cmp panics where two apply.
@@ -186,12 +191,17 @@ func retype(got, like reflect.Value) reflect.Value {
 // text is unstable on purpose, and may split a secret where no mask finds it.
 type differences struct {
 	subject
-	path  cmp.Path
-	lines []string
+	path     cmp.Path
+	lines    []string
+	sawArray bool
 }
 
-func (d *differences) PushStep(step cmp.PathStep) { d.path = append(d.path, step) }
-func (d *differences) PopStep()                   { d.path = d.path[:len(d.path)-1] }
+func (d *differences) PushStep(step cmp.PathStep) {
+	d.path = append(d.path, step)
+	d.sawArray = d.sawArray || step.Type().Kind() == reflect.Array
+}
+
+func (d *differences) PopStep() { d.path = d.path[:len(d.path)-1] }
 
 func (d *differences) Report(result cmp.Result) {
 	if result.Equal() {

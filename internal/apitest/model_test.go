@@ -325,6 +325,17 @@ func inOrder(want []assert.Call, got model, prev *modelRun) bool {
 	return len(want) == 0
 }
 
+// answerable tries every way to give each asker a later tool run that is in no race with the asker's caller.
+func answerable(askers, tools model) bool {
+	for i, r := range tools {
+		if len(askers) > 0 && r.name == "a" && r.arg == askers[0].asks && r.start > askers[0].start && !unordered(askers[0].parent, r) &&
+			answerable(askers[1:], slices.Delete(slices.Clone(tools), i, i+1)) {
+			return true
+		}
+	}
+	return len(askers) == 0
+}
+
 func follows(want []assert.Call, got model, mode assert.Mode) bool {
 	strict := len(want) == len(got)
 	for i := 0; strict && i < len(got); i++ {
@@ -401,14 +412,7 @@ func TestChecksAgainstModel(t *testing.T) {
 			return cost <= 8 && len(ofKind(runs, at.LLM)) <= 2 && len(ofKind(runs, at.Tool)) <= 3
 		}))
 		agree("Answered", assert.Answered(ft, tr), m.some(func(r *modelRun) bool { return r.asks > 0 }) && inEachRoot(func(runs model) bool {
-			var waiting [3]int
-			for _, r := range runs {
-				if r.kind == at.Tool && r.name == "a" {
-					waiting[r.arg] = max(waiting[r.arg]-1, 0)
-				}
-				waiting[r.asks]++
-			}
-			return waiting[1]+waiting[2] == 0
+			return answerable(runs.where(func(r *modelRun) bool { return r.asks > 0 }), ofKind(runs, at.Tool))
 		}))
 	}
 	if len(verdicts) != 2*17 {

@@ -75,6 +75,41 @@ func SameJSON(a, b []byte) bool {
 	return okX && okY && canonical(x) == canonical(y)
 }
 
+// SameLengths reports whether, wherever a and b both have an array, those are equally long.
+// Names are compared without case, as encoding/json does for a struct's fields.
+func SameLengths(a, b []byte) bool {
+	var same func(x, y any) bool
+	same = func(x, y any) bool {
+		switch x := x.(type) {
+		case []any:
+			y, ok := y.([]any)
+			return !ok || slices.EqualFunc(x, y, same)
+		case map[string]any:
+			y, _ := y.(map[string]any)
+			folded := make(map[string]any, len(y))
+			for name, member := range y {
+				folded[strings.ToLower(name)] = member
+			}
+			for name, member := range x {
+				other, ok := y[name]
+				if !ok {
+					other = folded[strings.ToLower(name)]
+				}
+				if !same(member, other) {
+					return false
+				}
+			}
+		}
+		return true
+	}
+	x, _ := Decode(a)
+	y, _ := Decode(b)
+	return same(x, y)
+}
+
+// Key returns a text that equal values share, and no others. v is made of the types that [Decode] gives.
+func Key(v any) string { return canonical(v) }
+
 // arguments decodes a call's arguments. Providers hand them over as a string
 // that holds an object, and programs pass that on, so it counts as the object.
 func arguments(b []byte) any {
