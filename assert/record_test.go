@@ -107,14 +107,12 @@ func TestChecksWaitOncePerRun(t *testing.T) {
 
 func TestAgentBehindAServer(t *testing.T) {
 	ctx, tr := assert.Record(t)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	server := httptest.NewTestServer(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, span := agenttrace.Start(r.Context(), agenttrace.Agent, "handler")
 		span.End(nil)
 	}))
 	server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
-	server.Start()
-	defer server.Close()
-	resp, err := server.Client().Get(server.URL)
+	resp, err := server.Client().Get("http://example.com/")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 module github.com/agenttrace/agenttrace/internal/bench
 
-go 1.26.0
+go 1.27
 
 require (
 	github.com/opentracing/opentracing-go v1.2.0

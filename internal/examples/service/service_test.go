@@ -23,17 +23,15 @@ func TestTriage(t *testing.T) {
 	)
 	handler := Handler(chat.Client{HTTP: model.Client()}, func(context.Context, string) error { return nil })
 
-	server := httptest.NewUnstartedServer(handler)
+	server := httptest.NewTestServer(t, handler)
 	server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
-	server.Start()
-	defer server.Close()
 
 	for ticket, want := range map[string]int{
 		"The site is down.":      http.StatusOK,
 		"The footer has a typo.": http.StatusOK,
 		"Search is slow.":        http.StatusBadGateway,
 	} {
-		resp, err := server.Client().PostForm(server.URL+"/triage", url.Values{"ticket": {ticket}})
+		resp, err := server.Client().PostForm("http://example.com/triage", url.Values{"ticket": {ticket}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -19,7 +19,7 @@ import (
 
 // provider serves a script on loopback.
 func provider(t *testing.T, script ...llmtest.Turn) *httptest.Server {
-	server := httptest.NewServer(&httputil.ReverseProxy{
+	server := httptest.NewTLSServer(&httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: "script.invalid"}) },
 		Transport: llmtest.Script(t, nil, script...).Client().Transport,
 	})
@@ -31,9 +31,9 @@ func TestRecordThenReplay(t *testing.T) {
 	const key = "FAKEKEY0123456789" // of no known shape
 	eachSetup(t, func(t *testing.T, s setup) {
 		path := filepath.Join(t.TempDir(), "tides.jsonl")
-		play := func(t *testing.T, s setup, masked string) agenttrace.Totals {
+		play := func(t *testing.T, s setup, masked string, opts ...llmtest.ReplayOption) agenttrace.Totals {
 			ctx, tr := assert.Record(t)
-			s.Client = llmtest.Replay(t, tr, path).Client()
+			s.Client = llmtest.Replay(t, tr, path, opts...).Client()
 			var wg sync.WaitGroup
 			wg.Go(func() { s.wantAnswer(ctx, t, "tides?", "The moon.") })
 			wg.Go(func() { s.wantAnswer(ctx, t, "key?", "It is "+masked+", I think.") })
@@ -46,14 +46,15 @@ func TestRecordThenReplay(t *testing.T) {
 		var live agenttrace.Totals
 		t.Run("record", func(t *testing.T) {
 			t.Setenv("AGENTTRACE_RECORD", "1")
-			s := s
-			s.Key, s.BaseURL = key, provider(t,
+			server := provider(t,
 				llmtest.Status(429).When("tides"),
 				llmtest.Call("search", `{"q":"tides"}`).Call("almanac", `{"q":"moon"}`).When("tides"),
 				llmtest.Say("The moon.").When("notes on moon"),
 				llmtest.Say("It is "+key+", I think.").When("key"),
-			).URL
-			live = play(t, s, key)
+			)
+			s := s
+			s.Key, s.BaseURL = key, server.URL
+			live = play(t, s, key, llmtest.Via(server.Client().Transport))
 		})
 		file, err := os.ReadFile(path)
 		if text := string(file); err != nil || strings.Count(text, `{"request":`) != 4 || strings.Contains(text, "FAKEKEY") || strings.Contains(text, `{"abandoned":`) {

@@ -1,10 +1,10 @@
 module github.com/agenttrace/agenttrace/internal/interop/browser
 
-go 1.26
+go 1.27
 
 require (
-	github.com/chromedp/cdproto v0.160.1
-	github.com/chromedp/chromedp v0.24.0
+	github.com/chromedp/cdproto v0.162.8
+	github.com/chromedp/chromedp v0.25.0
 	github.com/agenttrace/agenttrace v0.0.0
 )
 

@@ -3,8 +3,8 @@ package support
 import (
 	"testing"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/option"
 	"github.com/agenttrace/agenttrace/assert"
 	"github.com/agenttrace/agenttrace/assert/llmtest"
 )

@@ -1,12 +1,12 @@
 module github.com/agenttrace/agenttrace/internal/interop/mcp
 
-go 1.26
+go 1.27
 
 replace github.com/agenttrace/agenttrace => ../../..
 
 require (
-	github.com/mark3labs/mcp-go v1.6.0
-	github.com/modelcontextprotocol/go-sdk v1.8.0
+	github.com/mark3labs/mcp-go v1.10.0
+	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/agenttrace/agenttrace v0.0.0
 )
 

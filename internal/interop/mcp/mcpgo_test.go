@@ -45,7 +45,7 @@ func (sdk mcpGo) listen(t *testing.T, s *server, link link, _ string) string {
 type accepting struct{}
 
 func (accepting) Elicit(context.Context, mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
-	return &mcp.ElicitationResult{ElicitationResponse: mcp.ElicitationResponse{Action: mcp.ElicitationResponseActionAccept, Content: object{}}}, nil
+	return &mcp.ElicitationResult{Action: mcp.ElicitationResponseActionAccept, Content: object{}}, nil
 }
 
 func (sdk mcpGo) dialer(c setup) dialer {

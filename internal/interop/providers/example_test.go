@@ -8,8 +8,8 @@ import (
 	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/option"
 	goopenai "github.com/sashabaranov/go-openai"
 	"google.golang.org/genai"
 
@@ -22,7 +22,7 @@ func Example() {
 
 	traced := &http.Client{Transport: agenttrace.Transport(nil)}
 
-	// github.com/openai/openai-go/v3
+	// github.com/openai/openai-go/v4
 	gpt := openai.NewClient(option.WithHTTPClient(traced))
 
 	// github.com/anthropics/anthropic-sdk-go/v2

@@ -78,7 +78,7 @@ func streaming(contentType string, pieces []string, stall bool) http.HandlerFunc
 // serve connects s to a server that gives the replies in turn, and checks that all were asked for.
 func (s sdk) serve(t *testing.T, replies ...http.HandlerFunc) client {
 	var served atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if body, err := io.ReadAll(r.Body); err != nil || !json.Valid(body) {
 			t.Errorf("the server got %q, %v", body, err)
 		}

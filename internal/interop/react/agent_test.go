@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/option"
 
 	"github.com/agenttrace/agenttrace/assert"
 	"github.com/agenttrace/agenttrace/assert/llmtest"
