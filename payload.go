@@ -1,7 +1,6 @@
 package agenttrace
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -97,16 +96,16 @@ func encode(v any) (b []byte, why string) {
 			why = "encoding it panicked"
 		}
 	}()
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	switch err := enc.Encode(v).(type) { //nolint:errorlint // a wrapped error comes from the value's own method
+	b, err := jsonscan.Marshal(v)
+	switch err := err.(type) { //nolint:errorlint // a wrapped error comes from the value's own method
 	case nil:
-		return buf.Bytes()[:buf.Len()-1], ""
+		return b, ""
 	case *json.UnsupportedTypeError:
 		return nil, "JSON has no form for " + err.Type.String()
 	case *json.UnsupportedValueError:
 		return nil, "it holds a cycle, a NaN or an infinity"
+	case *json.SyntaxError:
+		return nil, "it nests deeper than the limit of 10000 levels"
 	}
 	return nil, "encoding it failed"
 }

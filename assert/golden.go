@@ -170,8 +170,8 @@ func goldenEdges(lines []string) (edges []string, calls map[string]string) {
 		return nil, calls
 	}
 	for _, line := range lines[start:] {
-		if at := strings.LastIndex(line, " ×"); at >= 0 {
-			edges, calls[line[:at]] = append(edges, line[:at]), line[at+len(" ×"):]
+		if edge, count, ok := strings.CutLast(line, " ×"); ok {
+			edges, calls[edge] = append(edges, edge), count
 		}
 	}
 	return edges, calls

@@ -130,6 +130,7 @@ func TestWhatEachOptionSees(t *testing.T) {
 	branch := func(run string) string { return "  agent:b | group 1\n    " + run }
 	thrice := "agent:a\n  " + strings.Replace(turn, `"y"}`, `"x"},{"name":"x"}`, 1)
 	unanswered := thrice + "  " + turn
+	deep := func(s string) string { return strings.Repeat("[", 10_001) + s + strings.Repeat("]", 10_001) }
 	// far asks for tools from two levels of its own below the agent, which is too far to be the agent's turn.
 	far := func(run string) string { return "agent:a\n  " + run + "\n    " + run + "\n      " + turn }
 	deeper := "agent:a\n  agent:b\n    agent:b\n      chain:c\n        " + turn
@@ -142,6 +143,7 @@ func TestWhatEachOptionSees(t *testing.T) {
 		{"order of subtrees", "agent:a\n  tool:x\nagent:a\n  tool:x\n  tool:x\nagent:a\n  tool:x\n  tool:y", "agent:a\n  tool:x\n  tool:y\nagent:a\n  tool:x\n  tool:x\nagent:a\n  tool:x", assert.Ordered()},
 		{"tokens", "llm:m | usage 1 1", "llm:m | usage 1 2", assert.WithUsage()},
 		{"input", "tool:t | in 1", "tool:t | in 2", assert.WithPayloads()},
+		{"input nested deeper than encoding/json goes", "tool:t | in " + deep("1"), "tool:t | in " + deep("2"), assert.WithPayloads()},
 		{"a prompt that is no conversation", `llm:m | in {"n":1} | out "a"`, `llm:m | in {"n":2} | out "a"`, assert.WithPayloads()},
 		{"error text", "tool:t | err a", "tool:t | err b", assert.WithPayloads()},
 		{"order in a group", "tool:x | group 1 | in 1\ntool:x | group 1 | in 2", "tool:x | group 1 | in 2\ntool:x | group 1 | in 1", nil},

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
 	"github.com/agenttrace/agenttrace/internal/match"
 	"github.com/agenttrace/agenttrace/internal/selector"
 	"github.com/agenttrace/agenttrace/internal/text"
@@ -148,12 +149,14 @@ func (sh *shaper) payloadLines(r agenttrace.Run) []string {
 	add := func(what string, payload []byte) {
 		// Decoding sorts the keys and settles the spelling of strings.
 		if v, ok := match.Decode([]byte(sh.Redact(string(payload)))); ok {
-			payload, _ = match.Marshal(v)
+			if settled, err := jsonscan.Marshal(v); err == nil { // it fails past 10,000 levels
+				payload = settled
+			}
 		}
 		lines = append(lines, strings.TrimSpace(text.Escape("| "+sh.Redact(what)+" "+string(payload))))
 	}
 	addText := func(what, s string) {
-		quoted, _ := match.Marshal(s)
+		quoted, _ := jsonscan.Marshal(s)
 		add(what, quoted)
 	}
 	// A provider's own JSON has ids and times in it; the conversation has none.

@@ -3,15 +3,19 @@ package assert
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/agenttrace/agenttrace"
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
 	"github.com/agenttrace/agenttrace/internal/match"
 	"github.com/agenttrace/agenttrace/internal/text"
 )
@@ -112,11 +116,6 @@ func (s subject) compare(payload json.RawMessage, want any, opts []cmp.Option) (
 	if !cmp.Equal(got.Interface(), want, cmp.Options(opts), rawAsJSON, cmp.Reporter(&diffs)) {
 		return errors.New(strings.Join(diffs.lines, "\n"))
 	}
-	if diffs.sawArray { // the decoder cuts or pads a list to the length of a Go array
-		if kept, _ := match.Marshal(got.Interface()); !match.SameLengths(payload, kept) {
-			return fmt.Errorf("got %s, which does not fit %T: a list has another length than its array", s.preview(payload), want)
-		}
-	}
 	return nil
 }
 
@@ -135,14 +134,26 @@ func decodeLike(payload []byte, like reflect.Value) (reflect.Value, error) {
 		}
 	}
 	got := reflect.New(like.Type())
-	dec := json.NewDecoder(bytes.NewReader(payload))
-	dec.UseNumber()
-	dec.DisallowUnknownFields()
-	if err := dec.Decode(got.Interface()); err != nil {
+	if err := jsonv2.Unmarshal(payload, got.Interface(), lossless()); err != nil {
 		return reflect.Value{}, err
 	}
 	return retype(got.Elem(), like), nil
 }
+
+// lossless is how encoding/json decodes, less the ways in which it drops part of a payload:
+// unknown members, the end of a list that is longer than its array, and digits of a number.
+var lossless = sync.OnceValue(func() json.Options {
+	exactNumbers := jsonv2.UnmarshalFromFunc(func(dec *jsontext.Decoder, v *any) error {
+		if dec.PeekKind() != jsontext.KindNumber {
+			return errors.ErrUnsupported
+		}
+		number, err := dec.ReadValue()
+		*v = json.Number(number)
+		return err
+	})
+	return jsonv2.JoinOptions(json.DefaultOptionsV1(),
+		jsonv2.RejectUnknownMembers(true), json.UnmarshalArrayFromAnyLength(false), jsonv2.WithUnmarshalers(exactNumbers))
+})
 
 // retype gives each value that got holds in an interface the type of its
 // counterpart in like, where it fits.
@@ -191,15 +202,11 @@ func retype(got, like reflect.Value) reflect.Value {
 // text is unstable on purpose, and may split a secret where no mask finds it.
 type differences struct {
 	subject
-	path     cmp.Path
-	lines    []string
-	sawArray bool
+	path  cmp.Path
+	lines []string
 }
 
-func (d *differences) PushStep(step cmp.PathStep) {
-	d.path = append(d.path, step)
-	d.sawArray = d.sawArray || step.Type().Kind() == reflect.Array
-}
+func (d *differences) PushStep(step cmp.PathStep) { d.path = append(d.path, step) }
 
 func (d *differences) PopStep() { d.path = d.path[:len(d.path)-1] }
 
@@ -237,7 +244,7 @@ func (d *differences) show(field string, v reflect.Value) string {
 	}
 	var member map[string]json.RawMessage
 	if v.CanInterface() {
-		if b, err := match.Marshal(map[string]any{field: v.Interface()}); err == nil && json.Unmarshal([]byte(d.Redact(string(b))), &member) == nil {
+		if b, err := jsonscan.Marshal(map[string]any{field: v.Interface()}); err == nil && json.Unmarshal([]byte(d.Redact(string(b))), &member) == nil {
 			for _, value := range member {
 				return d.preview(value)
 			}

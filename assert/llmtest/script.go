@@ -194,11 +194,12 @@ func (s *script) conversation(r *request) []string {
 			}
 			continue
 		}
-		said := s.mask(m.Content)
+		var said strings.Builder
+		said.WriteString(s.mask(m.Content))
 		for _, c := range m.ToolCalls {
-			said += " calls " + c.Name + " " + s.mask(string(c.Args))
+			said.WriteString(" calls " + c.Name + " " + s.mask(string(c.Args)))
 		}
-		lines = append(lines, "  "+s.show(m.Role)+": "+s.show(strings.TrimSpace(said)))
+		lines = append(lines, "  "+s.show(m.Role)+": "+s.show(strings.TrimSpace(said.String())))
 	}
 	return lines
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/agenttrace/agenttrace"
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
-	"github.com/agenttrace/agenttrace/internal/match"
 	"github.com/agenttrace/agenttrace/internal/mimic"
 )
 
@@ -72,7 +71,7 @@ func (t Turn) Call(tool string, args any) Turn {
 	case []byte:
 		b = args
 	default:
-		if b, err = match.Marshal(args); string(b) == "null" {
+		if b, err = jsonscan.Marshal(args); string(b) == "null" {
 			b = []byte("{}")
 		}
 	}

@@ -34,7 +34,7 @@ func TestNestingLimit(t *testing.T) {
 		span.End(nil)
 	}
 	assert.Input(t, tr, "tool:50000", nested(50_000))
-	wantProblems(t, tr, "bad payload: tool:50001 has an input that cannot be encoded: json.RawMessage: encoding it failed")
+	wantProblems(t, tr, "bad payload: tool:50001 has an input that cannot be encoded: jsontext.Value: encoding it failed")
 }
 
 func TestRefusedEventsAreCounted(t *testing.T) {

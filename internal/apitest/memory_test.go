@@ -101,7 +101,7 @@ func TestMemoryPerRun(t *testing.T) {
 
 type requestError struct{ ctx context.Context }
 
-func (requestError) Error() string { return "failed" }
+func (*requestError) Error() string { return "failed" }
 
 func TestNothingOfTheCallerIsKept(t *testing.T) {
 	type key struct{}

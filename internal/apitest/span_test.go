@@ -244,9 +244,17 @@ func (c card) MarshalJSON() ([]byte, error) {
 func TestPayloadThatCannotBeEncoded(t *testing.T) {
 	cyclic := map[string]any{}
 	cyclic["self"] = cyclic
+	var self, deep any
+	self = &self
+	for range 10_001 {
+		deep = []any{deep}
+	}
 	for want, input := range map[string]any{
 		"apitest.card: encoding it panicked":                              card{"4000-1111", true},
 		"apitest.card: encoding it failed":                                card{"4000-1111", false},
+		"*interface {}: it holds a cycle, a NaN or an infinity":           self,
+		"[1]interface {}: it holds a cycle, a NaN or an infinity":         [1]any{self},
+		"[]interface {}: it nests deeper than the limit of 10000 levels":  deep,
 		"[]chan int: JSON has no form for chan int":                       []chan int{nil},
 		"map[string]interface {}: it holds a cycle, a NaN or an infinity": cyclic,
 		"[]agenttrace.Document: it holds a cycle, a NaN or an infinity":   []at.Document{{Score: math.NaN()}},

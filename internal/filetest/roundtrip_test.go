@@ -301,10 +301,7 @@ func TestConvertedExportHoldsNoSecret(t *testing.T) {
 }
 
 func TestNothingIsWrittenThatCannotBeRead(t *testing.T) {
-	var payload any
-	for range 50_000 {
-		payload = []any{payload}
-	}
+	payload := json.RawMessage(strings.Repeat("[", 50_000) + strings.Repeat("]", 50_000))
 	tracer := agenttrace.New()
 	tracer.Emit(agenttrace.Event{Type: agenttrace.ToolStart, RunID: "a", Input: payload})
 	if err := tracer.Snapshot().WriteJSON(io.Discard); err == nil || !strings.Contains(err.Error(), "record 2 nests deeper than the limit") {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
-	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -127,51 +126,4 @@ func unescape(dst, text []byte) []byte {
 		}
 		dst = utf8.AppendRune(dst, r)
 	}
-}
-
-// AppendString appends text to dst as a JSON string. It is spelt as by encoding/json with HTML escaping
-// off, so a byte that is not UTF-8 becomes U+FFFD, and the result is not for embedding in a page.
-func AppendString[T ~string | ~[]byte](dst []byte, text T) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	start := 0
-	for i := 0; i < len(text); {
-		r, size := rune(text[i]), 1
-		if r >= utf8.RuneSelf {
-			r, size = utf8.DecodeRuneInString(string(text[i:min(i+utf8.UTFMax, len(text))]))
-			if size > 1 && r != '\u2028' && r != '\u2029' {
-				i += size
-				continue
-			}
-		} else if r >= ' ' && r != '"' && r != '\\' {
-			i++
-			continue
-		}
-		dst = append(dst, text[start:i]...)
-		if short := strings.IndexRune("\"\\\b\f\n\r\t", r); short >= 0 {
-			dst = append(dst, '\\', `"\bfnrt`[short])
-		} else {
-			dst = append(dst, '\\', 'u', hex[r>>12], hex[r>>8&15], hex[r>>4&15], hex[r&15])
-		}
-		i += size
-		start = i
-	}
-	return append(append(dst, text[start:]...), '"')
-}
-
-// AppendCompact appends value, which must be valid JSON, without the white space between its tokens.
-func AppendCompact(dst, value []byte) []byte {
-	start := 0
-	for i := 0; i < len(value); i++ {
-		switch c := value[i]; {
-		case c == '"':
-			for i = plainEnd(value, i+1); i < len(value) && value[i] != '"'; {
-				i = plainEnd(value, min(i+2, len(value)))
-			}
-		case c <= ' ':
-			dst = append(dst, value[start:i]...)
-			start = i + 1
-		}
-	}
-	return append(dst, value[start:]...)
 }

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"math/big"
@@ -12,18 +11,6 @@ import (
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
 )
-
-// Marshal is json.Marshal without the escapes for HTML.
-func Marshal(v any) ([]byte, error) {
-	if s, ok := v.(string); ok {
-		return jsonscan.AppendString(make([]byte, 0, len(s)+2), s), nil
-	}
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
-}
 
 // Decode parses JSON as encoding/json would into an interface, and keeps its numbers exact.
 func Decode(b []byte) (v any, ok bool) {
@@ -73,38 +60,6 @@ func SameJSON(a, b []byte) bool {
 	x, okX := Decode(a)
 	y, okY := Decode(b)
 	return okX && okY && canonical(x) == canonical(y)
-}
-
-// SameLengths reports whether, wherever a and b both have an array, those are equally long.
-// Names are compared without case, as encoding/json does for a struct's fields.
-func SameLengths(a, b []byte) bool {
-	var same func(x, y any) bool
-	same = func(x, y any) bool {
-		switch x := x.(type) {
-		case []any:
-			y, ok := y.([]any)
-			return !ok || slices.EqualFunc(x, y, same)
-		case map[string]any:
-			y, _ := y.(map[string]any)
-			folded := make(map[string]any, len(y))
-			for name, member := range y {
-				folded[strings.ToLower(name)] = member
-			}
-			for name, member := range x {
-				other, ok := y[name]
-				if !ok {
-					other = folded[strings.ToLower(name)]
-				}
-				if !same(member, other) {
-					return false
-				}
-			}
-		}
-		return true
-	}
-	x, _ := Decode(a)
-	y, _ := Decode(b)
-	return same(x, y)
 }
 
 // Key returns a text that equal values share, and no others. v is made of the types that [Decode] gives.

@@ -3,6 +3,7 @@ package match
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -96,6 +97,17 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
+// These two encode their unexported field by the newer of the methods that encoding/json calls.
+type (
+	streamed struct{ n int64 }
+	appended struct{ text string }
+)
+
+func (s streamed) MarshalJSONTo(enc *jsontext.Encoder) error {
+	return enc.WriteToken(jsontext.Int(s.n))
+}
+func (a appended) AppendText(b []byte) ([]byte, error) { return append(b, a.text...), nil }
+
 func TestWanted(t *testing.T) {
 	type inner struct {
 		ID   int
@@ -113,6 +125,7 @@ func TestWanted(t *testing.T) {
 		{inner{ID: 1}, true},
 		{outer{inner{ID: 1}, time.Unix(1, 0), inner{page: 1}}, true},
 		{[]any{nil, (*inner)(nil), big.NewInt(1)}, true},
+		{[]any{streamed{1}, appended{"a"}}, true},
 		{&inner{page: 1}, false},
 		{outer{inner: inner{page: 1}}, false},
 		{map[string]any{"list": []inner{{}, {page: 1}}}, false},

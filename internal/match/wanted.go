@@ -2,15 +2,17 @@ package match
 
 import (
 	"encoding"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"reflect"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
 )
 
-// Wanted is Marshal for a value that a test expects. It refuses one whose JSON
+// Wanted encodes a value that a test expects. It refuses one whose JSON
 // would leave out part of what the test wrote, since that part would then match anything.
 func Wanted(v any) ([]byte, error) {
-	b, err := Marshal(v)
+	b, err := jsonscan.Marshal(v)
 	if err == nil { // so v has no cycle that JSON follows
 		err = findUnexported(reflect.ValueOf(v))
 	}
@@ -47,5 +49,10 @@ func findUnexported(v reflect.Value) error {
 }
 
 func encodesItself(t reflect.Type) bool {
-	return t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+	return implements[json.Marshaler](t) || implements[json.MarshalerTo](t) ||
+		implements[encoding.TextMarshaler](t) || implements[encoding.TextAppender](t)
+}
+
+func implements[I any](t reflect.Type) bool {
+	return t.Implements(reflect.TypeFor[I]())
 }

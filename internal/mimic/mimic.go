@@ -7,7 +7,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/agenttrace/agenttrace/internal/match"
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
 	"github.com/agenttrace/agenttrace/internal/wire"
 )
 
@@ -70,7 +70,7 @@ func (r Request) Answer(a Answer) Body {
 		}
 		return body
 	}
-	s := stream{Body: Body{ContentType: "text/event-stream"}}
+	s := stream{ContentType: "text/event-stream"}
 	formats[r.API].stream(r, a, &s)
 	if a.Cut {
 		keep := min(1, len(s.Pieces)-1)
@@ -85,7 +85,7 @@ func (r Request) Answer(a Answer) Body {
 type object = map[string]any
 
 func encode(v object) []byte {
-	b, err := match.Marshal(v)
+	b, err := jsonscan.Marshal(v)
 	if err != nil {
 		panic(err) // only this package's own values are encoded
 	}

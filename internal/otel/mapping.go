@@ -176,11 +176,11 @@ func metaKey(key []byte) ([]byte, bool) {
 		rest, ok = cutPrefix(rest, "metadata:")
 		return rest, ok && string(rest) != "subtype"
 	}
-	end := bytes.IndexByte(key, '.')
-	if end < 0 {
+	namespace, _, ok := bytes.Cut(key, []byte("."))
+	if !ok {
 		return key, true
 	}
-	switch string(key[:end]) {
+	switch string(namespace) {
 	case "agenttrace":
 		return cutPrefix(key, attrMeta)
 	case "ai":

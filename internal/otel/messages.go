@@ -80,7 +80,7 @@ func (m *Mapper) finish(d *draft) {
 
 // message reads one message, which has the given role unless it names another.
 func (m *Mapper) message(s *jsonscan.Scanner, role string) {
-	d := draft{Message: tracefile.Message{Role: role}}
+	d := draft{Role: role}
 	if kind := s.Peek(); kind == jsonscan.Null {
 		return
 	} else if kind != jsonscan.Object {
@@ -107,7 +107,7 @@ func (m *Mapper) message(s *jsonscan.Scanner, role string) {
 
 // say adds a message whose content is a JSON list of parts, or else plain text.
 func (m *Mapper) say(role string, content []byte) {
-	d := draft{Message: tracefile.Message{Role: role}}
+	d := draft{Role: role}
 	if bytes.HasPrefix(content, []byte("[")) && jsonscan.Valid(content) {
 		m.content(m.scan(content), &d, 0)
 	}

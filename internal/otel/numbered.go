@@ -44,12 +44,12 @@ func numbered(as Attrs, prefix string) iter.Seq[Attrs] {
 // numberedMessages reads messages as OpenInference flattens them, and as OpenLLMetry once did.
 func (m *Mapper) numberedMessages(as Attrs, prefix string) {
 	for fields := range numbered(as, prefix) {
-		d := draft{Message: tracefile.Message{
+		d := draft{
 			Role:         m.str(fields.get("message.role", "role")),
 			Content:      m.str(fields.get("message.content", "content")),
 			ToolCallID:   m.str(fields.get("message.tool_call_id", "tool_call_id")),
 			FinishReason: m.str(fields.get("finish_reason")),
-		}}
+		}
 		for content := range numbered(fields, "message.contents.") {
 			d.addText(m.str(content.get("message_content.text")))
 		}

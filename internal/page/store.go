@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
 )
 
 // Browsers cannot hold a string of more than about 500 MB, so a page's text has a budget.
@@ -46,11 +48,9 @@ func (s *store) payload(b []byte) ref { return s.text(string(b)) }
 
 // encoded stores a value that holds users' text, as a payload.
 func (s *store) encoded(v any) ref {
-	var b bytes.Buffer
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	s.err = cmp.Or(s.err, enc.Encode(v))
-	return s.payload(bytes.TrimSpace(b.Bytes()))
+	b, err := jsonscan.Marshal(v)
+	s.err = cmp.Or(s.err, err)
+	return s.payload(b)
 }
 
 // unique is text for what will not come again.

@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
-	"github.com/agenttrace/agenttrace/internal/match"
 )
 
 const (
@@ -30,7 +29,7 @@ func Format(exchanges []*Exchange) []byte {
 		if x.Status != 0 {
 			b = fmt.Appendf(b, `{"status":%d`, x.Status)
 			if len(x.Header) > 0 {
-				header, _ := match.Marshal(x.Header) // strings always encode
+				header, _ := jsonscan.Marshal(x.Header) // strings always encode
 				b = append(append(b, `,"header":`...), header...)
 			}
 			b = append(b, "}\n"...)
@@ -189,8 +188,7 @@ func parseLine(text []byte) (*line, error) {
 			l.Body.Form, l.Body.Data = form, readData(s, form)
 		}
 	}
-	var fault *jsonscan.Error
-	if errors.As(s.End(), &fault) {
+	if fault, ok := errors.AsType[*jsonscan.Error](s.End()); ok {
 		return l, fmt.Errorf("column %d: %s", utf8.RuneCount(bytes.TrimRight(text[:min(fault.Offset, len(text))], "\r\n"))+1, fault.Msg)
 	}
 	if l.kind != "" && l.kind != "request" && l.Body.Form != "" {

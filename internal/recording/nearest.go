@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agenttrace/agenttrace/internal/match"
+	"github.com/agenttrace/agenttrace/internal/jsonscan"
 	"github.com/agenttrace/agenttrace/internal/text"
 )
 
@@ -89,7 +89,7 @@ func (e essence) lines() (lines []string) {
 			return
 		}
 		for _, part := range parts {
-			spelt, _ := match.Marshal(part) // it was decoded from JSON
+			spelt, _ := jsonscan.Marshal(part) // it was decoded from JSON
 			lines = append(lines, strings.TrimPrefix(path, "body.")+": "+string(spelt))
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/agenttrace/agenttrace/internal/jsonscan"
-	"github.com/agenttrace/agenttrace/internal/match"
 	"github.com/agenttrace/agenttrace/internal/wire"
 )
 
@@ -59,7 +58,7 @@ func NewRequest(req *http.Request, body []byte, mask Mask) Request {
 	if doc, ok := document(body); ok {
 		r.Body = Piece{Form: JSON, Data: doc}
 	} else if fields, ok := formFields(req.Header.Get("Content-Type"), body, mask); ok {
-		doc, _ := match.Marshal(fields) // strings always encode
+		doc, _ := jsonscan.Marshal(fields) // strings always encode
 		r.Body = Piece{Form: JSON, Data: doc}
 	} else {
 		r.Body.Data = []byte(textOrDigest(body))

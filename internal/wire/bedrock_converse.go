@@ -9,12 +9,12 @@ import (
 // detectBedrock reads a path of the form /model/MODEL/OPERATION, where the model may be an ARN.
 func detectBedrock(path string) Endpoint {
 	_, path, _ = strings.Cut(path, "/model/")
-	slash := strings.LastIndexByte(path, '/')
-	if slash <= 0 {
+	model, operation, ok := strings.CutLast(path, "/")
+	if !ok || model == "" {
 		return Endpoint{}
 	}
-	e := Endpoint{model: path[:slash], stream: strings.HasSuffix(path, "-stream"), sure: true}
-	switch path[slash+1:] {
+	e := Endpoint{model: model, stream: strings.HasSuffix(path, "-stream"), sure: true}
+	switch operation {
 	case "converse", "converse-stream":
 		e.API = BedrockConverse
 	case "invoke", "invoke-with-response-stream":

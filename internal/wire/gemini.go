@@ -10,11 +10,10 @@ import (
 
 // detectGoogle reads a path of the form .../models/MODEL:METHOD.
 func detectGoogle(path string) Endpoint {
-	colon := strings.LastIndexByte(path, ':')
-	if colon < 0 {
+	path, method, ok := strings.CutLast(path, ":")
+	if !ok {
 		return Endpoint{}
 	}
-	method, path := path[colon+1:], path[:colon]
 	e := Endpoint{model: path[strings.LastIndexByte(path, '/')+1:], stream: strings.HasPrefix(method, "stream"), sure: true}
 	switch method {
 	case "generateContent", "streamGenerateContent":
