@@ -84,6 +84,14 @@ func (r Run) Cost() (float64, bool) {
 }
 
 func (c *config) cost(r *record) (float64, bool) {
+	usd, known := c.unroundedCost(r)
+	if !r.has(hasCost) {
+		usd = toMoney(usd).usd()
+	}
+	return usd, known
+}
+
+func (c *config) unroundedCost(r *record) (float64, bool) {
 	d := r.read()
 	switch {
 	case r.has(hasCost):
@@ -95,7 +103,7 @@ func (c *config) cost(r *record) (float64, bool) {
 	if !ok || invalidCost(usd) != "" {
 		return 0, false
 	}
-	return toMoney(usd).usd(), true
+	return usd, true
 }
 
 // owes reports whether a model call may have been charged for. Only one that
@@ -179,13 +187,13 @@ func (r Run) share() share { return r.tr.shareOf(r.rec(), r.bill()) }
 
 func (r Run) uncosted() bool { return r.rec().kind.isModel() && r.share().uncosted }
 
-func (c *config) shareOf(r *record, b bill) share {
-	s := share{wrapper: b&wrapper != 0}
+func (c *config) shareOf(r *record, b bill) (s share) {
+	s.wrapper = b&wrapper != 0
 	if r.kind.isModel() && b&repeatsUsage == 0 {
 		s.usage = r.read().usage
 	}
 	if b&(repeatsCost|covered) == 0 {
-		usd, known := c.cost(r)
+		usd, known := c.unroundedCost(r)
 		s.cost = toMoney(usd)
 		s.uncosted = !known && r.kind.isModel() && r.owes()
 	}

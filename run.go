@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agenttrace/agenttrace/internal/list"
 	"github.com/agenttrace/agenttrace/internal/selector"
 	"github.com/agenttrace/agenttrace/internal/text"
 )
@@ -402,7 +403,7 @@ func (tr *Trace) Runs(f Filter) Runs {
 			len(f.Tags)+len(f.Meta) > 0 && !rec.rare().hasAll(f.Tags, f.Meta):
 			continue
 		}
-		runs = push(runs, r)
+		runs = list.Push(runs, r)
 	}
 	return runs
 }

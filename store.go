@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/agenttrace/agenttrace/internal/list"
 	"github.com/agenttrace/agenttrace/internal/price"
 )
 
@@ -266,7 +267,7 @@ func (s *store) add() *record {
 	}
 	s.lastID++
 	r.id = s.lastID
-	s.runs = push(s.runs, r)
+	s.runs = list.Push(s.runs, r)
 	return r
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agenttrace/agenttrace/internal/diagram"
+	"github.com/agenttrace/agenttrace/internal/list"
 )
 
 // A Topology is a trace folded into a graph: who called whom, and how often.
@@ -56,37 +57,27 @@ func (tr *Trace) Topology() Topology {
 // A grapher builds a Topology. Until the end, nodes go by their index.
 type grapher struct {
 	tr           *Trace
-	nodeOf       []int32             // by run
-	names        map[string]int32    // an index of byName
-	byName       [][len(kinds)]int32 // for each kind, 1 more than the node
+	nodeOf       []int32                // by run
+	names        list.Numbering[string] // an index of byName
+	byName       [][len(kinds)]int32    // for each kind, 1 more than the node
 	nodes        []nodeSum
 	edges, loops edgeSet
-	siblings     []int32   // scratch
-	spare        []edgeSum // scratch
+	siblings     []int32 // scratch
 }
 
 // Most traces are small, and for those the grapher's memory would be half the cost.
-var graphers = sync.Pool{New: func() any { return &grapher{names: map[string]int32{}} }}
+var graphers = sync.Pool{New: func() any { return new(grapher) }}
 
 func (g *grapher) release() {
 	if len(g.nodeOf) > 1024 || len(g.nodes) > 64 {
 		return
 	}
-	clear(g.names)
 	clear(g.nodes)
-	*g = grapher{
-		nodeOf: g.nodeOf[:0], names: g.names, byName: g.byName[:0], nodes: g.nodes[:0], siblings: g.siblings, spare: g.spare,
-		edges: edgeSet{list: g.edges.list[:0]}, loops: edgeSet{list: g.loops.list[:0]},
-	}
+	g.names = list.Numbering[string]{}
+	g.edges.reset()
+	g.loops.reset()
+	g.tr, g.nodeOf, g.byName, g.nodes = nil, g.nodeOf[:0], g.byName[:0], g.nodes[:0]
 	graphers.Put(g)
-}
-
-// push is append that doubles, where append would copy a long list five times over.
-func push[T any](list []T, v T) []T {
-	if len(list) == cap(list) {
-		list = slices.Grow(list, max(len(list), 16))
-	}
-	return append(list, v)
 }
 
 type nodeSum struct {
@@ -110,27 +101,29 @@ func (n *nodeSum) count(r *record) {
 }
 
 func (g *grapher) node(kind kindCode, name string) int32 {
-	at, ok := g.names[name]
-	if ok && g.byName[at][kind] != 0 {
-		return g.byName[at][kind] - 1
-	}
-	// Names that are masked alike make one node.
-	shown := cmp.Or(g.tr.redactor.Text(name), unnamed)
-	if !ok && shown != name {
-		if at, ok = g.names[shown]; !ok {
-			g.names[shown] = int32(len(g.byName))
-		}
-	}
-	if !ok {
-		at = int32(len(g.byName))
-		g.byName = push(g.byName, [len(kinds)]int32{})
-	}
-	g.names[name] = at
+	at := g.nameIndex(name)
 	if g.byName[at][kind] == 0 {
-		g.nodes = push(g.nodes, nodeSum{name: shown, kind: kind})
-		g.byName[at][kind] = int32(len(g.nodes))
+		// Names that are masked alike make one node.
+		shown, same := cmp.Or(g.tr.redactor.Text(name), unnamed), at
+		if shown != name {
+			same = g.nameIndex(shown)
+		}
+		if g.byName[same][kind] == 0 {
+			n := list.Extend(&g.nodes)
+			n.name, n.kind = shown, kind
+			g.byName[same][kind] = int32(len(g.nodes))
+		}
+		g.byName[at][kind] = g.byName[same][kind]
 	}
 	return g.byName[at][kind] - 1
+}
+
+func (g *grapher) nameIndex(name string) int32 {
+	at, isNew := g.names.Number(name)
+	if isNew {
+		list.Extend(&g.byName)
+	}
+	return at
 }
 
 func (g *grapher) addNodes() {
@@ -140,7 +133,7 @@ func (g *grapher) addNodes() {
 		n.count(r)
 		n.duration += r.duration()
 		if r.kind.isModel() || r.has(hasCost) {
-			s := g.tr.run(i).share()
+			s := g.tr.shareOf(r, g.tr.run(i).bill())
 			n.usage.add(s.usage)
 			n.cost.add(s.cost)
 			if s.uncosted {
@@ -165,34 +158,20 @@ func (e *edgeSum) count(caller int32) {
 }
 
 type edgeSet struct {
-	list  []edgeSum
-	index map[uint64]int32 // made once the list is too long to search
+	list []edgeSum
+	ends list.Numbering[uint64] // an index of list
 }
 
 func (s *edgeSet) get(from, to int32) *edgeSum {
-	key := func(from, to int32) uint64 { return uint64(from)<<32 | uint64(to) }
-	if s.index == nil {
-		for i := range s.list {
-			if e := &s.list[i]; e.from == from && e.to == to {
-				return e
-			}
-		}
-		if len(s.list) == 16 {
-			s.index = map[uint64]int32{}
-			for i, e := range s.list {
-				s.index[key(e.from, e.to)] = int32(i)
-			}
-		}
+	i, isNew := s.ends.Number(uint64(from)<<32 | uint64(to))
+	if isNew {
+		e := list.Extend(&s.list)
+		e.from, e.to, e.lastCaller = from, to, none
 	}
-	if s.index != nil {
-		if i, ok := s.index[key(from, to)]; ok {
-			return &s.list[i]
-		}
-		s.index[key(from, to)] = int32(len(s.list))
-	}
-	s.list = push(s.list, edgeSum{from: from, to: to, lastCaller: none})
-	return &s.list[len(s.list)-1]
+	return &s.list[i]
 }
+
+func (s *edgeSet) reset() { s.list, s.ends = s.list[:0], list.Numbering[uint64]{} }
 
 func (g *grapher) edge(from, to int32) *edgeSum { return g.edges.get(from, to) }
 
@@ -273,7 +252,8 @@ func (g *grapher) topology() Topology {
 		return Topology{}
 	}
 	order, size := g.nodeOf[:0], 0
-	for i, n := range g.nodes {
+	for i := range g.nodes {
+		n := &g.nodes[i]
 		order = append(order, int32(i))
 		size += len(kinds[n.kind]) + 1 + len(n.name)
 	}
@@ -299,48 +279,55 @@ func (g *grapher) topology() Topology {
 		out.Usage, out.Cost, out.Uncosted = n.usage, n.cost.usd(), int(n.uncosted)
 	}
 	t.Edges, t.Loops = g.sorted(g.edges.list, t.Nodes), g.sorted(g.loops.list, t.Nodes)
-	for _, e := range g.edges.list {
-		if from, to := &t.Nodes[e.from], &t.Nodes[e.to]; from.Kind == MCP {
-			to.Servers = append(to.Servers, from.Name)
-		}
-	}
+	g.listServers(t.Nodes)
 	return t
 }
 
-// sorted renumbers the list's nodes by rank, sorts it, and returns it as edges.
-func (g *grapher) sorted(list []edgeSum, nodes []Node) []Edge {
-	if len(list) == 0 {
-		return nil
+// listServers needs the edges that sorted has renumbered.
+func (g *grapher) listServers(nodes []Node) {
+	for _, e := range g.edges.list {
+		if from, to := &nodes[e.from], &nodes[e.to]; from.Kind == MCP {
+			to.Servers = append(to.Servers, from.Name)
+		}
 	}
-	for i := range list {
-		e := &list[i]
-		e.from, e.to = g.nodes[e.from].rank, g.nodes[e.to].rank
+	for i := range nodes {
+		if len(nodes[i].Servers) > 1 {
+			slices.Sort(nodes[i].Servers)
+		}
 	}
-	g.spare = slices.Grow(g.spare[:0], len(list))[:len(list)]
-	g.sortByEnd(g.spare, list, func(e *edgeSum) int32 { return e.to })
-	g.sortByEnd(list, g.spare, func(e *edgeSum) int32 { return e.from })
-	edges := make([]Edge, len(list))
-	for i, e := range list {
-		edges[i] = Edge{nodes[e.from].ID, nodes[e.to].ID, int(e.calls), int(e.reached)}
-	}
-	return edges
 }
 
-// sortByEnd copies src to dst in the order of one end's node. It is a stable counting sort.
-func (g *grapher) sortByEnd(dst, src []edgeSum, end func(*edgeSum) int32) {
-	next := append(g.siblings[:0], make([]int32, len(g.nodes)+1)...)
-	for i := range src {
-		next[end(&src[i])+1]++
+// sorted renumbers the ends of sums by rank, and returns them as edges, by a counting sort on To and then From.
+func (g *grapher) sorted(sums []edgeSum, nodes []Node) []Edge {
+	if len(sums) == 0 {
+		return nil
 	}
-	for n := range g.nodes {
-		next[n+1] += next[n]
+	size := len(nodes) + 1
+	g.siblings = append(g.siblings[:0], make([]int32, 2*size+len(sums))...)
+	nextFrom, nextTo, byTo := g.siblings[:size], g.siblings[size:2*size], g.siblings[2*size:]
+	for i := range sums {
+		e := &sums[i]
+		e.from, e.to = g.nodes[e.from].rank, g.nodes[e.to].rank
+		nextFrom[e.from+1]++
+		nextTo[e.to+1]++
 	}
-	for i := range src {
-		at := &next[end(&src[i])]
-		dst[*at] = src[i]
-		*at++
+	var froms, tos int32
+	for n := range size {
+		froms, tos = froms+nextFrom[n], tos+nextTo[n]
+		nextFrom[n], nextTo[n] = froms, tos
 	}
-	g.siblings = next
+	for i := range sums {
+		byTo[nextTo[sums[i].to]] = int32(i)
+		nextTo[sums[i].to]++
+	}
+	edges := make([]Edge, len(sums))
+	for _, i := range byTo {
+		e := &sums[i]
+		out := &edges[nextFrom[e.from]]
+		nextFrom[e.from]++
+		out.From, out.To, out.Calls, out.Reached = nodes[e.from].ID, nodes[e.to].ID, int(e.calls), int(e.reached)
+	}
+	return edges
 }
 
 // String returns each node with its counts, and under it the calls it made.

@@ -97,7 +97,9 @@ func plant(runs []*record) forest {
 	var byID map[int64]int32
 	childFirst := false
 	for i, r := range runs {
-		f.links[i] = link{none, none, none, r.kind, r.group != 0, r.kind == toolCode && r.rare().server != ""}
+		l := &f.links[i]
+		l.parent, l.firstChild, l.nextSibling = none, none, none
+		l.kind, l.grouped, l.served = r.kind, r.group != 0, r.kind == toolCode && r.rare().server != ""
 		if f.anyAuto = f.anyAuto || r.kind == autoCode; r.kind.isModel() {
 			f.onModels |= r.flags
 		} else {
@@ -117,7 +119,7 @@ func plant(runs []*record) forest {
 			}
 			p = int64(byID[r.parent]) - 1
 		}
-		f.links[i].parent = int32(p)
+		l.parent = int32(p)
 		childFirst = childFirst || p >= int64(i)
 	}
 	if childFirst {
