@@ -16,6 +16,9 @@
 // A member or element that the loop leaves unread is skipped, and skipped text is validated like
 // any other. Null reads as the zero value of every type. The first error sticks: after it all reads
 // give zero values and all loops end.
+//
+// Unlike a jsontext.Decoder, a Scanner can be copied to look ahead, and nests deep enough for a
+// LangSmith export of a tree 10,000 runs deep.
 package jsonscan
 
 import (

@@ -4,10 +4,10 @@ go 1.27
 
 require (
 	github.com/cloudwego/eino v0.9.24
-	github.com/firebase/genkit/go v1.4.0
+	github.com/firebase/genkit/go v1.5.0
 	github.com/openai/openai-go v1.12.0
 	github.com/agenttrace/agenttrace v0.0.0
-	github.com/tmc/langchaingo v0.1.18
+	github.com/tmc/langchaingo v0.1.23
 	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.73.0
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
