@@ -383,6 +383,9 @@ func TestPayloads(t *testing.T) {
 		{"no raw JSON, with options", `tool:t | out {"name":"s"}`, func(t testing.TB, src assert.Source) bool {
 			return assert.Output(t, src, "tool:t", agenttrace.ToolCall{Name: "s"}, cmpopts.EquateEmpty())
 		}, holds},
+		{"raw JSON on one side, with options", `tool:t | out {"name":"s","args":1}`, func(t testing.TB, src assert.Source) bool {
+			return assert.Output(t, src, "tool:t", agenttrace.ToolCall{Name: "s"}, cmpopts.EquateEmpty())
+		}, fails},
 		{"other raw JSON", in(`{"name":"s","args":{"q":"y"}}`), input(agenttrace.ToolCall{Name: "s", Args: json.RawMessage(`{"q": "x"}`)}), fails},
 		{"a secret by its Go name", in(`{"Password":"hunter2zz"}`), input(struct{ Password string }{}), fails},
 		{"a private field", in("{}"), func(t testing.TB, src assert.Source) bool {
@@ -494,6 +497,10 @@ func TestAnswered(t *testing.T) {
 		{"one run after the group for two calls", under("agent:b | group 1", "  "+asks, "agent:c | group 1", "  "+asks, runs), assert.Answered, fails},
 		{"in a branch, asked before the group", under(asks, "agent:c | group 1", "  "+runs), assert.Answered, holds},
 		{"beside the model", under(asks+" | group 1", runs+" | group 1"), assert.Answered, holds},
+		{"in another branch, below steps", under("agent:b | group 1", "  chain:think", "    "+asks, "agent:c | group 1", "  chain:act", "    "+runs), assert.Answered, fails},
+		{"a second call with other arguments", under(asks, strings.Replace(asks, "tides", "moon", 1), runs, `tool:search | in "waves"`, `tool:search | in "sun"`), assert.Answered, fails},
+		{"other arguments in its own branch", under("agent:b | group 1", "  "+asks, `  tool:search | in "waves"`, `  tool:search | in "sun"`), assert.Answered, fails},
+		{"in a lone model's branch", under(asks+" | group 1", "agent:c | group 1", `  tool:search | in "waves"`), assert.Answered, fails},
 		{"only the wrapper knows", under(asks, "  llm:m", "  parser"+asks[3:]), assert.Answered, fails},
 	})
 }

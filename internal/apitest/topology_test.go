@@ -208,6 +208,16 @@ func TestOnlyToolsHaveServers(t *testing.T) {
 	equal(t, "nodes", len(sketch.Trace("llm:m | server docs").Topology().Nodes), 1)
 }
 
+func TestRegisteredToolsAddUp(t *testing.T) {
+	tr := at.New()
+	tr.RegisterMCP("docs", "search", "fetch")
+	tr.RegisterMCP("docs", "search", "browse", "fetch")
+	var file strings.Builder
+	if err := tr.Snapshot().WriteJSON(&file); err != nil || !strings.Contains(file.String(), `["browse","fetch","search"]`) {
+		t.Errorf("got %v and %s, want each tool once, in order", err, &file)
+	}
+}
+
 func TestEmptyTopology(t *testing.T) {
 	equal(t, "topology", at.New().Snapshot().Topology(), at.Topology{})
 }

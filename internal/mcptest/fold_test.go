@@ -83,6 +83,18 @@ func TestPanicAndBadArguments(t *testing.T) {
 	_, _ = handler(ctx, "tools/call", &sdkRequest{request: request{Params: &params{"search", make(chan int)}}})
 }
 
+func TestAHandlersBadValueSurvivesTheFold(t *testing.T) {
+	tr := agenttrace.New()
+	_, _ = handledBy(t, "docs", func(ctx context.Context) {
+		_, span := agenttrace.Start(ctx, agenttrace.Tool, "search")
+		span.SetCost(-1)
+		span.End(nil)
+	}).call(agenttrace.NewContext(t.Context(), tr), "search", nil)
+	if snap := tr.Snapshot(); snap.Len() != 1 || len(snap.Problems()) != 1 {
+		t.Errorf("got %s with problems %v, want one run and one problem", snap, snap.Problems())
+	}
+}
+
 func TestWhatFoldsWithACall(t *testing.T) {
 	span := func(ctx context.Context, kind agenttrace.Kind, inside func(context.Context, *agenttrace.Span)) {
 		ctx, s := agenttrace.Start(ctx, kind, "search")
