@@ -80,18 +80,14 @@ func (r Run) Cost() (float64, bool) {
 	if r.tr == nil {
 		return 0, false
 	}
-	return r.tr.cost(r.rec())
-}
-
-func (c *config) cost(r *record) (float64, bool) {
-	usd, known := c.unroundedCost(r)
-	if !r.has(hasCost) {
-		usd = toMoney(usd).usd()
+	usd, known := r.tr.cost(r.rec())
+	if !r.rec().has(hasCost) {
+		usd = toMoney(usd).usd() // as totals count it
 	}
 	return usd, known
 }
 
-func (c *config) unroundedCost(r *record) (float64, bool) {
+func (c *config) cost(r *record) (float64, bool) {
 	d := r.read()
 	switch {
 	case r.has(hasCost):
@@ -193,7 +189,7 @@ func (c *config) shareOf(r *record, b bill) (s share) {
 		s.usage = r.read().usage
 	}
 	if b&(repeatsCost|covered) == 0 {
-		usd, known := c.unroundedCost(r)
+		usd, known := c.cost(r)
 		s.cost = toMoney(usd)
 		s.uncosted = !known && r.kind.isModel() && r.owes()
 	}

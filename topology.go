@@ -133,7 +133,7 @@ func (g *grapher) addNodes() {
 		n.count(r)
 		n.duration += r.duration()
 		if r.kind.isModel() || r.has(hasCost) {
-			s := g.tr.shareOf(r, g.tr.run(i).bill())
+			s := g.tr.run(i).share()
 			n.usage.add(s.usage)
 			n.cost.add(s.cost)
 			if s.uncosted {
